@@ -1,0 +1,1 @@
+"""Raw data to people over time, and people over time to Parquet."""

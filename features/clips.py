@@ -1,0 +1,99 @@
+"""Clips, their labels and their splits: what a dataset lists, before any of it is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Supplied:
+    """Boxes or poses that come with a clip."""
+
+    path: str
+    """A file, or a folder of per-frame files."""
+    format: str
+    """Which reader in `features.formats` opens it."""
+    member: str = ""
+    """Which clip, where one file holds many."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Everything that decides what is extracted for a clip. Labels and splits are not part of it."""
+
+    video: str | None = None
+    """A video file or a folder of frames."""
+    tracks: Supplied | None = None
+    poses: Supplied | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+    """The clip is the frames with start_s <= time < end_s, counted from the recording's first frame."""
+    fps: float | None = None
+    """For files that carry no frame rate."""
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The files and folders that are read, the main one first."""
+        supplied = [each.path for each in (self.poses, self.tracks) if each]
+        return (self.video, *supplied) if self.video else tuple(supplied)
+
+    @property
+    def needs_tracking(self) -> bool:
+        return self.tracks is None and self.poses is None
+
+
+@dataclass(frozen=True)
+class Clip:
+    id: str
+    """Unique in its dataset, and readable: usually the path below the dataset's folder."""
+    label: str
+    group: str
+    """What must not straddle a split, such as a pair of subjects."""
+    source: Source
+    actors: tuple[int, ...] = ()
+    """The ids of the people who matter, where the dataset names them."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    train: tuple[str, ...]
+    test: tuple[str, ...]
+    """Clip ids."""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    folds: tuple[Fold, ...]
+    """Several folds are a cross-validation; one is a fixed split."""
+    published: bool = False
+    """Whether these are exactly the clips and splits of the dataset's published protocol."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model must know about a dataset, apart from its clips."""
+
+    classes: tuple[str, ...]
+    actors: int = 2
+    """The most people that take part in one clip."""
+    teams: bool = False
+    """Whether the actors form a left and a right team."""
+    mirrored_classes: Mapping[str, str] = field(default_factory=dict)
+    """Classes that turn into each other in a mirror, in both directions."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A dataset as found on disk."""
+
+    task: Task
+    clips: tuple[Clip, ...]
+    protocols: tuple[Protocol, ...]
+    problems: tuple[str, ...] = ()
+    """What stops a study, each a line that names its file."""
+    notes: tuple[str, ...] = ()
+    """What a study goes on despite, such as a partial copy."""
+    synthetic: bool = False
+    every_frame: bool = False
+    """Clips are a few frames long, so extraction keeps them all."""

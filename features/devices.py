@@ -1,0 +1,20 @@
+"""Where networks run, and in which precision."""
+
+from functools import cache
+
+import torch
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+
+
+@cache
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bf16 where the hardware has it. Elsewhere it would be emulated, which is slower than fp32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        capabilities = torch.cpu.get_capabilities()
+        native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return torch.bfloat16 if native else torch.float32

@@ -1,0 +1,1 @@
+"""People over time to predictions."""

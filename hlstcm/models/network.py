@@ -1,0 +1,28 @@
+"""What the training loop and prediction ask of a network."""
+
+from collections.abc import Mapping
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hlstcm.batch import Batch
+
+
+class Network(nn.Module):
+    """Batch -> (clips, classes) logits. A training step neither reads values back from the device nor branches on
+    them, so that a GPU is never kept waiting."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def losses(self, batch: Batch, targets: Tensor) -> Tensor:
+        """(clips,) training losses against (clips, classes) target probabilities."""
+        return functional.cross_entropy(self(batch).to(targets.dtype), targets, reduction="none")
+
+    def start_from(self, parents: Mapping[str, "Network"]) -> None:
+        """Take over weights from the networks that `Recipe.starts_from` names, trained on the same clips."""
+        raise NotImplementedError(f"{type(self).__name__} starts from random weights only")
+
+    def explain(self, batch: Batch) -> dict[str, Tensor]:
+        """What the network attended to in each clip, by name, for the report."""
+        return {}

@@ -1,0 +1,121 @@
+"""Everything that decides how one model is trained. Imports no torch, so that settings are checked at once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from features.clips import Task
+
+if TYPE_CHECKING:
+    from hlstcm.models.network import Network
+
+Preset = Literal["default", "paper"]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a recipe may depend on: the preset, and facts about the dataset that no single clip decides."""
+
+    preset: Preset
+    dataset: str
+    """Read by the `paper` preset alone, which has each dataset's published sizes."""
+    task: Task
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The sizes that a network takes from its training clips."""
+
+    classes: int
+    people: int
+    teams: bool = False
+    dims: int = 2
+    """Coordinates per joint."""
+    widths: Mapping[str, int] = field(default_factory=dict)
+    """Of each stream that the network reads."""
+
+
+@dataclass(frozen=True)
+class Architecture(ABC):
+    """A network's settings."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> frozenset[str]:
+        """What extraction must supply: any of "appearance", "motion", "group" and "pose". Boxes always come."""
+
+    @abstractmethod
+    def build(self, shape: Shape) -> "Network": ...
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Which moments of a clip a network sees."""
+
+    steps: int = 16
+    """This many, spread evenly over the clip; with `fps`, at most this many."""
+    fps: float | None = None
+    """Steps at this rate, so that longer clips have more of them."""
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Random changes to training clips."""
+
+    swap: bool = False
+    """Shuffle the order of the people, within their teams."""
+    mirror: bool = False
+    time_crop: float = 0.0
+    """The largest share of a clip that is cut from its two ends together."""
+    rotation_degrees: float = 0.0
+    """About the vertical axis for 3D joints; a quarter of it in the image plane for 2D ones."""
+    stretch: float = 0.0
+    """The largest relative change of scale along each axis."""
+    joint_noise: float = 0.0
+    """Standard deviation, in body heights."""
+    joint_dropout: float = 0.0
+
+
+@dataclass(frozen=True)
+class Training:
+    optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
+    learning_rate: float = 2e-3
+    schedule: Literal["one_cycle", "constant", "decay"] = "one_cycle"
+    decay: float = 0.95
+    decay_every_epochs: int = 10
+    momentum: float = 0.9
+    weight_decay: float = 0.0
+    epochs: int | None = None
+    """Left out, it follows from the number of training clips and `updates`."""
+    updates: int = 400
+    """Roughly how many updates a dataset of 200 training clips gets. Larger ones get more, in fewer epochs."""
+    batch_size: int = 16
+    clip_gradient: float | None = None
+    label_smoothing: float = 0.0
+    balance_classes: bool = False
+    weight_averaging: float = 0.0
+    """The last share of training over which weights are averaged."""
+    calibrate: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One network and its training."""
+
+    network: Architecture
+    sampling: Sampling = Sampling()
+    augmentation: Augmentation = Augmentation()
+    training: Training = Training()
+    test_mirror: bool = False
+    """Predict the mean over a clip and its mirror image."""
+    starts_from: Mapping[str, "Recipe"] = field(default_factory=dict)
+    """Networks that are trained first, on the same clips, and handed to `Network.start_from`."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """One or more networks, trained separately, whose predictions are combined."""
+
+    members: Mapping[str, Recipe]
+    combine: Literal["mean", "product"] = "mean"

@@ -1,0 +1,1 @@
+"""Running it: DVC stages, Ray, MLflow, the report and the command line."""
