@@ -1,0 +1,1 @@
+"""From frames to people with identities, without looking ahead; and the hindsight that mends their tracks."""
