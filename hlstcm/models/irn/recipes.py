@@ -1,0 +1,81 @@
+"""The IRN models by name, in each preset."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from hlstcm.models.irn.settings import IRN, Relation
+from hlstcm.recipe import Augmentation, Context, Model, Recipe, Sampling, Training
+
+
+def _default() -> Recipe:
+    return Recipe(
+        IRN(lstm=96, g=(64, 64), f=(96, 96), dropout=0.1, initial_std=None),
+        Sampling(steps=12),
+        Augmentation(swap=True, mirror=True, time_crop=0.2, rotation_degrees=20, stretch=0.1),
+        Training(updates=200, learning_rate=4e-3, weight_decay=0.01, label_smoothing=0.1),
+    )
+
+
+def _paper(dataset: str) -> Recipe:
+    """The paper covers SBU, UT and NTU. Other datasets take the settings for UT."""
+    window, fps = (8, 15.0) if dataset == "sbu" else (32, 30.0)
+    return Recipe(
+        IRN(window=window, initial_std=0.09 if dataset.startswith("ntu") else 0.045),
+        Sampling(steps=300, fps=fps),
+        Augmentation(swap=True),
+        Training(optimiser="adam", learning_rate=1e-4, schedule="constant", epochs=200, batch_size=64),
+    )
+
+
+def _model(context: Context, variant: str, lstm: bool, distance_and_motion: bool) -> Model:
+    base = _paper(context.dataset) if context.preset == "paper" else _default()
+    assert isinstance(base.network, IRN)
+    network = replace(base.network, lstm=base.network.lstm if lstm else 0, distance_and_motion=distance_and_motion)
+
+    def recipe(*relations: Relation, fuse_after_fc1: bool = True) -> Recipe:
+        return replace(base, network=replace(network, relations=relations, fuse_after_fc1=fuse_after_fc1))
+
+    parents = {"inter": recipe("inter"), "intra": recipe("intra")}
+    if variant == "averaged":
+        return Model(parents)
+    fused = recipe("inter", "intra", fuse_after_fc1=False)
+    recipes = {
+        **parents,
+        "naive": recipe("naive"),
+        "random": fused,
+        "fused": replace(fused, starts_from=parents),
+        "fc1": replace(recipe("inter", "intra"), starts_from=parents),
+    }
+    return Model({"pose": recipes[variant]})
+
+
+def _name(variant: str, lstm: bool, distance_and_motion: bool) -> str:
+    name = f"irn_{variant}{'' if lstm else '_central'}{'' if distance_and_motion else '_plain'}"
+    return "irn" if name == "irn_fc1" else name
+
+
+_VARIANTS = ("fc1", "inter", "intra", "naive", "averaged", "fused", "random")
+
+MODELS: Mapping[str, Callable[[Context], Model]] = {
+    _name(variant, lstm, extra): partial(_model, variant=variant, lstm=lstm, distance_and_motion=extra)
+    for variant, lstm, extra in product(_VARIANTS, (True, False), (True, False))
+}
+"""`irn_<variant>`, then `_central` for one window and no LSTM, then `_plain` for no distance and motion."""
+
+PAPER_ROWS: Mapping[str, str] = {
+    "irn_inter_central_plain": "IRN inter",
+    "irn_intra_central_plain": "IRN intra",
+    "irn_inter_central": "IRN' inter",
+    "irn_intra_central": "IRN' intra",
+    "irn_naive_central": "Naive-IRN' inter+intra",
+    "irn_averaged_central": "Averaging scores",
+    "irn_random_central": "Random-IRN' inter+intra",
+    "irn_fused_central": "IRN' inter+intra",
+    "irn_fc1_central": "IRN' fc1 inter+intra",
+    "irn_inter": "LSTM-IRN' inter",
+    "irn_intra": "LSTM-IRN' intra",
+    "irn": "LSTM-IRN' fc1 inter+intra",
+}
+"""The rows of the paper's Table I. A prime marks the models with distance and motion."""

@@ -1,0 +1,55 @@
+"""The settings of an IRN. Every variant in the paper, and every departure from it, is a value here."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from hlstcm.recipe import Architecture, Shape
+
+if TYPE_CHECKING:
+    from hlstcm.models.network import Network
+
+Relation = Literal["inter", "intra", "naive"]
+
+
+@dataclass(frozen=True)
+class IRN(Architecture):
+    """Left as they are, the fields give the paper's best model at its sizes for SBU."""
+
+    relations: tuple[Relation, ...] = ("inter", "intra")
+    """Each has its own `g`: over pairs of joints between people, within a person, or both without distinction."""
+    fuse_after_fc1: bool = True
+    """Each relation keeps its own first layer of `f`, and they are concatenated after it."""
+    distance_and_motion: bool = True
+    lstm: int = 256
+    """Cells of the LSTM over all windows. With 0 the network sees the central window alone."""
+    window: int = 8
+    """Frames in a window, T. Windows overlap by half."""
+    dilation: int = 1
+    """A window takes every this-many-th step."""
+    g: tuple[int, ...] = (1000, 1000, 1000, 500)
+    f: tuple[int, ...] = (500, 250, 250)
+    """The widths of the layers."""
+    dropout: float = 0.25
+    initial_std: float | None = 0.045
+    """Of the truncated normal distribution that weights are drawn from. None leaves torch's own initialisation."""
+
+    def __post_init__(self) -> None:
+        if not self.relations or len(set(self.relations)) < len(self.relations):
+            raise ValueError("relations must name at least one kind, and each once")
+        if self.window < 2 or self.dilation < 1 or self.lstm < 0:
+            raise ValueError("window must be at least 2, dilation at least 1 and lstm at least 0")
+        if not self.g or not self.f or min(*self.g, *self.f) < 1:
+            raise ValueError("g and f each need at least one layer, and every layer at least one unit")
+        if not 0 <= self.dropout < 1:
+            raise ValueError("dropout must be at least 0 and below 1")
+        if self.initial_std is not None and self.initial_std <= 0:
+            raise ValueError("initial_std must be above 0")
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return frozenset({"pose"})
+
+    def build(self, shape: Shape) -> "Network":
+        from hlstcm.models.irn.network import IRNNetwork
+
+        return IRNNetwork(self, shape)
