@@ -1,0 +1,103 @@
+"""Which of the people in view are the ones that a clip is about. It uses hindsight, and never the label."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from features.clips import Task
+from features.people import NOBODY, People
+from features.tracking.boxes import centres, extents
+from features.tracking.mending import Track, laid_out, mended, tracks_of
+
+_REACH = 0.35
+"""In body lengths, how far apart two fragments of one person may be. In a crowd, a wrong join is worse than none."""
+_ACTOR_REACH = 0.9
+"""An actor who is lost for a while must not come back as a second actor."""
+_CANDIDATES = 8
+"""Pairs are sought among this many of the most prominent people."""
+_PARTNER_SHARE = 0.2
+"""Someone less fit than this to be a partner is a bystander."""
+
+
+def tidy(people: People) -> People:
+    """Everybody, with fragments joined, ghosts dropped and short gaps filled. A slot passes on once it is free."""
+    slots: list[list[Track]] = []
+    for track in mended(people, _REACH):
+        free = next((slot for slot in slots if slot[-1].frames[-1] < track.frames[0]), None)
+        if free is None:
+            slots.append([track])
+        else:
+            free.append(track)
+    return laid_out(people, slots)
+
+
+def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People:
+    """At most `task.actors` people, mended as by `tidy`, one to a slot and ordered left to right.
+
+    With teams there are exactly `task.actors` slots: the left team in the first half and the right in the second.
+    If nobody is there, the slots are empty. `ids` names the actors, whose tracks are then neither joined nor dropped.
+    """
+    if len(ids):
+        tracks = [track for track in tracks_of(people) if track.id in ids]
+    else:
+        tracks = mended(people, _ACTOR_REACH)
+    if len(tracks) > 1:
+        tracks.sort(key=_prominence, reverse=True)
+    if task.teams:
+        return _in_teams(people, tracks, task.actors)
+    if task.actors == 2 and len(tracks) > 1 and not len(ids):
+        tracks = _pair(tracks[:_CANDIDATES])
+    return laid_out(people, [[track] for track in _left_to_right(tracks[: task.actors])])
+
+
+def _left_to_right(tracks: Sequence[Track]) -> list[Track]:
+    return sorted(tracks, key=lambda track: track.centre[0])
+
+
+def _prominence(track: Track) -> float:
+    """Large, long in view, and doing something: a poster or a parked onlooker keeps its shape."""
+    change = float(extents(track.boxes).std(0).sum()) / track.size
+    return len(track.frames) * track.size**2 * (1 + min(change / 0.05, 1))
+
+
+def _pair(tracks: Sequence[Track]) -> list[Track]:
+    """The likeliest two of `tracks`, which are in order of prominence; or the first alone, if it has no partner."""
+    weights = [_prominence(track) for track in tracks]
+    best, chosen = _PARTNER_SHARE * weights[0], [tracks[0]]
+    for first in range(len(tracks)):
+        for second in range(first + 1, len(tracks)):
+            fit = np.sqrt(weights[first] * weights[second]) * _affinity(tracks[first], tracks[second])
+            if fit > best:
+                best, chosen = fit, [tracks[first], tracks[second]]
+    return chosen
+
+
+def _affinity(first: Track, second: Track) -> float:
+    """From 0 to 1: in view together, and close at some time."""
+    _, ours, theirs = np.intersect1d(first.frames, second.frames, assume_unique=True, return_indices=True)
+    if not len(ours):
+        return 0.0
+    apart = np.linalg.norm(centres(first.boxes[ours]) - centres(second.boxes[theirs]), axis=-1) / first.size
+    return len(ours) / max(len(first.frames), len(second.frames)) * (0.6 + 0.4 / (1 + apart.min() ** 2))
+
+
+def _in_teams(people: People, tracks: Sequence[Track], actors: int) -> People:
+    """Teams as supplied where everybody has one, and otherwise the left and the right half of the players."""
+    sizes = (actors - actors // 2, actors // 2)
+    supplied = [people.teams[track.frames, track.slots] for track in tracks]
+    if any((teams != NOBODY).any() for teams in supplied):
+        votes = [((teams == 0).sum(), (teams == 1).sum()) for teams in supplied]
+        sides = [
+            [track for track, vote in zip(tracks, votes, strict=True) if any(vote) and np.argmax(vote) == team]
+            for team in (0, 1)
+        ]
+    else:
+        players = _left_to_right(tracks[:actors])
+        sides = [players[: (len(players) + 1) // 2], players[(len(players) + 1) // 2 :]]
+    slots: list[list[Track]] = []
+    for side, size in zip(sides, sizes, strict=True):
+        members = _left_to_right(side[:size])
+        slots += [members[place : place + 1] for place in range(size)]
+    chosen = laid_out(people, slots)
+    return replace(chosen, teams=np.where(chosen.present, np.repeat([0, 1], sizes), NOBODY).astype(np.int8))

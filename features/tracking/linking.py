@@ -1,0 +1,73 @@
+"""Identities for boxes or poses that arrive frame by frame, in any order and any unit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from features.people import NOBODY, People
+from features.tracking.association import Association, Identity, surprise
+from features.tracking.boxes import sizes
+
+_LIMIT = 22.0
+"""Supplied people are nearly all real, so a poor fit is more likely the same person than a new one."""
+_LIMIT_WITH_POSES = 32.0
+_JOINT_NOISE = 0.05
+"""How far a joint strays from where it is expected, in body lengths."""
+_JOINT_WEIGHT = 3.0
+"""Joints err together, so a whole pose counts as this many independent measurements."""
+
+
+def link_people(people: People) -> People:
+    """The same people with ids, from 1, that follow them over time. Nobody is added or dropped; nothing looks ahead."""
+    return Linker().push(people)
+
+
+class Linker:
+    """`link_people` for a clip that arrives in pieces."""
+
+    def __init__(self) -> None:
+        self._association = Association()
+
+    def push(self, people: People) -> People:
+        """The next frames of the clip, linked. Their own ids and order are ignored."""
+        present = people.present
+        rows = [self._link(people, frame, np.flatnonzero(present[frame])) for frame in range(people.frames)]
+        table = np.full((2, people.frames, max((row.shape[1] for row in rows), default=1)), NOBODY)
+        for frame, row in enumerate(rows):
+            table[:, frame, : row.shape[1]] = row
+        return replace(people.rearranged(table[0]), ids=table[1])
+
+    def _link(self, people: People, frame: int, slots: np.ndarray) -> np.ndarray:
+        """(2, new slots): the old slot and the id of whoever takes each."""
+        association = self._association
+        association.advance(float(people.times_s[frame]))
+        # Left to right, so that the order in the file changes nothing.
+        slots = slots[np.argsort(people.boxes[frame, slots, 0], kind="stable")]
+        boxes = people.boxes[frame, slots]
+        if people.keypoints is None:
+            poses, matched = None, association.match(association.known, boxes, lambda _: 0.0, _LIMIT)
+        else:
+            poses = people.keypoints[frame, slots]
+            matched = association.match(association.known, boxes, partial(_pose_costs, poses, boxes), _LIMIT_WITH_POSES)
+        found = [matched.get(index) or association.add(box) for index, box in enumerate(boxes)]
+        if poses is not None:
+            for person, pose in zip(found, poses, strict=True):
+                person.look = pose - _origin(person, pose.shape[-1])
+        columns = np.array([[*slots, NOBODY], [*(person.id for person in found), NOBODY]])
+        return columns[:, association.seat(found)]
+
+
+def _origin(person: Identity, dimensions: int) -> np.ndarray:
+    """Poses are remembered relative to the person's centre, so that they move on with it. Depth stays as it is."""
+    return np.array([*person.centre, 0.0][:dimensions])
+
+
+def _pose_costs(poses: np.ndarray, boxes: np.ndarray, people: Sequence[Identity]) -> np.ndarray:
+    """(people, poses), over the joints that both have."""
+    expected = np.array([person.look + _origin(person, poses.shape[-1]) for person in people])
+    size = np.maximum(np.array([person.extent.max() for person in people])[:, None], sizes(boxes))
+    costs = surprise(((expected[:, None] - poses) ** 2).sum(-1) / (size[..., None] * _JOINT_NOISE) ** 2)
+    # One more joint of middling cost stands in where the two have none in common.
+    return _JOINT_WEIGHT * (np.nansum(costs, -1) + 3) / (np.isfinite(costs).sum(-1) + 1)

@@ -1,0 +1,174 @@
+"""Hindsight on whole tracks: joining fragments, dropping ghosts and filling gaps. Linear in the clip's length."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from features.people import NOBODY, People
+from features.tracking.boxes import centres, sizes
+
+_FILL_S = 1.5
+"""The longest gap that is filled."""
+_JOIN_S = 3.0
+"""The longest gap between two fragments of one person."""
+_HANDOVER_S = 0.7
+"""Fragments may overlap by this much, as a tracker coasts on after it has lost someone."""
+_GHOST_S = 0.3
+_SPEED_S = 0.8
+"""Speed at a track's end is taken over this long."""
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Where one person is in a `People`. Each array has a row per sighting, in order of time."""
+
+    id: int
+    frames: np.ndarray
+    slots: np.ndarray
+    times_s: np.ndarray
+    boxes: np.ndarray
+
+    @cached_property
+    def size(self) -> float:
+        return float(sizes(self.boxes).mean())
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return centres(self.boxes).mean(0)
+
+
+def tracks_of(people: People) -> list[Track]:
+    """In order of id."""
+    frames, slots = np.nonzero(people.present)
+    ids = people.ids[frames, slots]
+    order = np.argsort(ids, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(ids[order])) + 1) if len(ids) else []
+    return [_track(people, int(ids[part[0]]), frames[part], slots[part]) for part in parts]
+
+
+def mended(people: People, reach: float) -> list[Track]:
+    """Tracks without ghosts, in order of first sighting. Fragments that meet within `reach` body lengths are joined."""
+    tracks = sorted(tracks_of(people), key=lambda track: track.frames[0])
+    if all(len(track.frames) == people.frames for track in tracks):
+        return tracks
+    step_s = float(np.median(np.diff(people.times_s)))
+    fewest = min(_GHOST_S / step_s, people.frames / 10)
+    occupied = np.cumsum(people.present.any(1))
+    joined = (_joined(people, chain) for chain in _chains(tracks, reach))
+    return [track for track in joined if not _is_ghost(track, fewest, occupied)]
+
+
+def laid_out(people: People, slots: Sequence[Sequence[Track]]) -> People:
+    """Only these tracks, in these slots, with short gaps filled in boxes and keypoints. Streams stay missing there."""
+    taken, ids = np.full((2, people.frames, max(len(slots), 1)), NOBODY)
+    for slot, tracks in enumerate(slots):
+        for track in tracks:
+            taken[track.frames, slot], ids[track.frames, slot] = track.slots, track.id
+    return _filled(replace(people.rearranged(taken), ids=ids))
+
+
+def _track(people: People, id_: int, frames: np.ndarray, slots: np.ndarray) -> Track:
+    return Track(id_, frames, slots, people.times_s[frames], people.boxes[frames, slots])
+
+
+def _is_ghost(track: Track, fewest: float, occupied: np.ndarray) -> bool:
+    """Seen for a moment only, or flickering while others are in view."""
+    ranks = occupied[track.frames]
+    breaks = np.flatnonzero(np.diff(ranks) > 1)
+    longest_run = np.diff([-1, *breaks, len(ranks) - 1]).max()
+    return len(ranks) < fewest or (longest_run < fewest and len(ranks) < 0.4 * (ranks[-1] - ranks[0] + 1))
+
+
+def _chains(tracks: Sequence[Track], reach: float) -> list[list[Track]]:
+    """Fragments of one person each, the best fits first. `tracks` are in order of first sighting."""
+    starts_s = [track.times_s[0] for track in tracks]
+    links = []
+    for earlier, track in enumerate(tracks):
+        first = max(bisect_left(starts_s, track.times_s[-1] - _HANDOVER_S), bisect_right(starts_s, track.times_s[0]))
+        for later in range(first, bisect_right(starts_s, track.times_s[-1] + _JOIN_S)):
+            if (misfit := _misfit(track, tracks[later])) < reach:
+                # Of two that fit, the longer goes first: a ghost must not take a real fragment's place.
+                links.append((misfit + reach / min(len(track.frames), len(tracks[later].frames)), earlier, later))
+    following: dict[int, int] = {}
+    followers: set[int] = set()
+    for _, earlier, later in sorted(links):
+        if earlier not in following and later not in followers:
+            following[earlier] = later
+            followers.add(later)
+    chains = [[index] for index in range(len(tracks)) if index not in followers]
+    for chain in chains:
+        while chain[-1] in following:
+            chain.append(following[chain[-1]])
+    return [[tracks[index] for index in chain] for chain in chains]
+
+
+def _misfit(earlier: Track, later: Track) -> float:
+    """How far, in body lengths, `later` starts from where `earlier` was heading."""
+    gap_s = later.times_s[0] - earlier.times_s[-1]
+    last = int(np.searchsorted(earlier.times_s, later.times_s[0], side="right")) - 1
+    shared = len(earlier.frames) - last
+    if gap_s <= 0 and shared > min(len(earlier.frames), len(later.frames)) / 2:
+        return np.inf
+    end, start = earlier.boxes[last], later.boxes[0]
+    velocity = (_velocity(earlier, earlier.times_s[last] - _SPEED_S) + _velocity(later, later.times_s[0])) / 2
+    apart = np.linalg.norm(centres(start) - centres(end) - velocity * max(gap_s, 0)) / max(earlier.size, later.size)
+    # Two who are in view at once are one person only if they are in one place.
+    return float(apart * (3 if gap_s <= 0 else 1) + abs(np.log(earlier.size / later.size)) + 0.1 * max(gap_s, 0))
+
+
+def _velocity(track: Track, from_s: float) -> np.ndarray:
+    first = np.searchsorted(track.times_s, from_s)
+    last = np.searchsorted(track.times_s, from_s + _SPEED_S, side="right") - 1
+    moved = centres(track.boxes[last]) - centres(track.boxes[first])
+    return moved / max(track.times_s[last] - track.times_s[first], _SPEED_S / 2)
+
+
+def _joined(people: People, chain: Sequence[Track]) -> Track:
+    """Under the first fragment's id. Where fragments overlap, the later one is believed."""
+    if len(chain) == 1:
+        return chain[0]
+    frames = np.concatenate([track.frames for track in reversed(chain)])
+    slots = np.concatenate([track.slots for track in reversed(chain)])
+    frames, kept = np.unique(frames, return_index=True)
+    return _track(people, chain[0].id, frames, slots[kept])
+
+
+def _filled(people: People) -> People:
+    ids, boxes, teams, keypoints, scores = people.ids, people.boxes, people.teams, people.keypoints, people.scores
+    if not people.present.all():
+        gaps = _Gaps(people.present, people.times_s, people.ids)
+        ids, teams, boxes = gaps.held(ids), gaps.held(teams), gaps.blended(boxes)
+    if keypoints is not None and not (known := np.isfinite(keypoints[..., 0])).all():
+        gaps = _Gaps(known, people.times_s, ids)
+        keypoints, scores = gaps.blended(keypoints), None if scores is None else gaps.blended(scores)
+    return replace(people, ids=ids, boxes=boxes, teams=teams, keypoints=keypoints, scores=scores)
+
+
+class _Gaps:
+    """The places in a (frames, slots, ...) mask that lie between two known values of one person, close in time."""
+
+    def __init__(self, known: np.ndarray, times_s: np.ndarray, ids: np.ndarray) -> None:
+        end = len(known)
+        frames = np.arange(end, dtype=np.int32).reshape(-1, *[1] * (known.ndim - 1))
+        before = np.maximum.accumulate(np.where(known, frames, -1))
+        after = np.minimum.accumulate(np.where(known, frames, end)[::-1])[::-1]
+        places = np.nonzero(~known & (before >= 0) & (after < end))
+        before, after = before[places], after[places]
+        span_s = times_s[after] - times_s[before]
+        short = (span_s <= _FILL_S) & (ids[before, places[1]] == ids[after, places[1]])
+        self._places = tuple(axis[short] for axis in places)
+        self._before, self._after = (before[short], *self._places[1:]), (after[short], *self._places[1:])
+        self._share = (times_s[self._places[0]] - times_s[before[short]]) / span_s[short]
+
+    def held(self, values: np.ndarray) -> np.ndarray:
+        result = values.copy()
+        result[self._places] = values[self._before]
+        return result
+
+    def blended(self, values: np.ndarray) -> np.ndarray:
+        result, start = values.copy(), values[self._before]
+        result[self._places] = start + ((values[self._after] - start).T * self._share).T
+        return result
