@@ -1,0 +1,96 @@
+"""What every reader returns: a row per person and frame, as the file has it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from features.errors import InputError
+from features.people import NOBODY, People
+from features.skeletons import Skeleton
+
+MAX_FRAMES = 2_000_000
+"""From a file's first frame to its last: 18 hours at 30 frames a second."""
+MAX_CELLS = 5_000_000
+"""Frames times people, in one clip."""
+MAX_PEOPLE = 256
+"""In one frame."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """The people in a file, by frame number. It has either boxes or keypoints."""
+
+    frames: np.ndarray
+    """(rows,) int64: each row's frame number. Unless `named`, the recording's first frame is 0."""
+    listed: np.ndarray | None = None
+    """Every frame number in the file, increasing; None for formats that leave out frames with nobody in them."""
+    ids: np.ndarray | None = None
+    """(rows,) int64; None where the file does not follow people from frame to frame."""
+    boxes: np.ndarray | None = None
+    teams: np.ndarray | None = None
+    keypoints: np.ndarray | None = None
+    scores: np.ndarray | None = None
+    skeleton: Skeleton | None = None
+    fps: float | None = None
+    named: bool = False
+    """Whether frame numbers come from file names, and so match those in a folder of frames."""
+
+    def people(self, frames: np.ndarray, times_s: np.ndarray) -> People:
+        """The people in the frames with these increasing numbers. Without ids, slots are in the file's order."""
+        rows = np.flatnonzero(np.isin(self.frames, frames))
+        frame = np.searchsorted(frames, self.frames[rows])
+        slot = _places_in_frame(frame) if self.ids is None else _steady_slots(frame, self.ids[rows])
+        grid = (len(frames), int(slot.max(initial=0)) + 1)
+        if grid[1] > MAX_PEOPLE or grid[0] * grid[1] > MAX_CELLS:
+            raise InputError(
+                f"{grid[0]:,} frames of {grid[1]:,} people are too many for one clip "
+                f"(the limits are {MAX_PEOPLE} people and {MAX_CELLS:,} frames times people)"
+            )
+
+        def spread(values: np.ndarray) -> np.ndarray:
+            missing = np.nan if values.dtype.kind == "f" else NOBODY
+            result = np.full((*grid, *values.shape[1:]), missing, values.dtype)
+            result[frame, slot] = values[rows]
+            return result
+
+        ids, teams, scores = (None if each is None else spread(each) for each in (self.ids, self.teams, self.scores))
+        with np.errstate(over="ignore"):  # numbers too large for float32 become infinite, and so missing
+            if self.keypoints is not None and self.skeleton is not None:
+                people = People.from_keypoints(times_s, spread(self.keypoints), self.skeleton, scores, ids)
+                return people if people.scores is None else replace(people, scores=people.scores.clip(0, 1))
+            assert self.boxes is not None
+            return People.from_boxes(times_s, spread(self.boxes).astype(np.float32), ids, teams)
+
+
+def from_grid(keypoints: np.ndarray, skeleton: Skeleton, scores: np.ndarray | None = None) -> Sightings:
+    """Sightings of (frames, people, joints, dims), whose order of people is not to be trusted."""
+    frames, people = keypoints.shape[:2]
+    return Sightings(
+        frames=np.repeat(np.arange(frames), people),
+        listed=np.arange(frames),
+        keypoints=keypoints.reshape(frames * people, *keypoints.shape[2:]),
+        scores=None if scores is None else scores.reshape(frames * people, scores.shape[2]),
+        skeleton=skeleton,
+    )
+
+
+def _places_in_frame(frame: np.ndarray) -> np.ndarray:
+    order = np.argsort(frame, kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(frame)) - np.searchsorted(frame[order], frame[order])
+    return places
+
+
+def _steady_slots(frame: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Each person keeps one slot from their first frame to their last, and then frees it."""
+    names, person = np.unique(ids, return_inverse=True)
+    first, last = np.full(len(names), MAX_FRAMES), np.zeros(len(names), np.int64)
+    np.minimum.at(first, person, frame)
+    np.maximum.at(last, person, frame)
+    slots, taken_until = np.empty(len(names), np.int64), np.full(MAX_PEOPLE + 1, -1)
+    for each in np.argsort(first, kind="stable"):
+        slots[each] = np.argmax(taken_until < first[each])
+        taken_until[slots[each]] = last[each]
+        if slots[each] == MAX_PEOPLE:
+            raise InputError(f"more than {MAX_PEOPLE} people are followed at once")
+    return slots[person]

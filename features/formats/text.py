@@ -1,0 +1,67 @@
+"""Reading files within a size limit, as text, JSON or rows of numbers, with errors that name the line."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from features.errors import InputError
+
+MAX_BYTES = 1 << 30
+_LARGEST_WHOLE = 1 << 53  # beyond this, floats skip whole numbers
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise InputError(f"{path}: {size >> 20:,} MB is over the limit of {limit >> 20:,} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg})") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: JSON that is nested too deeply, or has a number too long") from error
+
+
+def rows_of(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """The fields of each line that has any, after "file, line n" for messages.
+
+    Semicolons, tabs, commas or spaces separate fields. Between semicolons or tabs, a comma is a decimal mark.
+    """
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        line = line.replace('"', "").strip()
+        if line.strip(",; \t") and not line.startswith("#"):
+            if ";" in line or "\t" in line:
+                fields = re.split(r"\s*;\s*|\s+", line.rstrip("; \t").replace(",", "."))
+            else:
+                fields = re.split(r"\s*,\s*|\s+", line.rstrip(", "))
+            yield f"{path}, line {number}", fields
+
+
+def numbers(fields: list[str], where: str) -> list[float]:
+    try:
+        return [float(field) for field in fields]
+    except ValueError as error:
+        raise InputError(f"{where}: expected a number, found {str(error).partition(': ')[2][:40]}") from error
+
+
+def whole(value: float, what: str, where: str, least: int = 0) -> int:
+    if not (math.isfinite(value) and value == int(value) and least <= value < _LARGEST_WHOLE):
+        raise InputError(f"{where}: {what} is {value:g}, not a whole number from {least} up")
+    return int(value)
