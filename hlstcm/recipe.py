@@ -11,6 +11,19 @@ if TYPE_CHECKING:
     from hlstcm.models.network import Network
 
 Preset = Literal["default", "paper"]
+Combine = Literal["mean", "product"]
+
+
+def _check_positive(settings: object, *names: str) -> None:
+    for name in names:
+        if (value := getattr(settings, name)) is not None and not value > 0:
+            raise ValueError(f"{name} must be above 0, not {value}")
+
+
+def _check_range(settings: object, most: float, *names: str) -> None:
+    for name in names:
+        if not 0 <= (value := getattr(settings, name)) <= most:
+            raise ValueError(f"{name} must be from 0 to {most}, not {value}")
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,11 @@ class Architecture(ABC):
     def inputs(self) -> frozenset[str]:
         """What extraction must supply: any of "appearance", "motion", "group" and "pose". Boxes always come."""
 
+    @property
+    def twins(self) -> bool:
+        """Whether batches hold each stream's `_mirrored` twin too. In a mirror the two change places."""
+        return False
+
     @abstractmethod
     def build(self, shape: Shape) -> "Network": ...
 
@@ -57,6 +75,9 @@ class Sampling:
     """This many, spread evenly over the clip; with `fps`, at most this many."""
     fps: float | None = None
     """Steps at this rate, so that longer clips have more of them."""
+
+    def __post_init__(self) -> None:
+        _check_positive(self, "steps", "fps")
 
 
 @dataclass(frozen=True)
@@ -75,6 +96,11 @@ class Augmentation:
     joint_noise: float = 0.0
     """Standard deviation, in body heights."""
     joint_dropout: float = 0.0
+    """The chance that a joint is missing at a step."""
+
+    def __post_init__(self) -> None:
+        _check_range(self, 0.9, "time_crop", "stretch", "joint_noise", "joint_dropout")
+        _check_range(self, 180, "rotation_degrees")
 
 
 @dataclass(frozen=True)
@@ -91,12 +117,25 @@ class Training:
     updates: int = 400
     """Roughly how many updates a dataset of 200 training clips gets. Larger ones get more, in fewer epochs."""
     batch_size: int = 16
+    """At most this many clips, over all workers. An epoch's batches are as equal in size as they can be."""
+    clips_per_pass: int | None = None
+    """On a CPU, a batch goes forward and backward this many clips at a time, so that activations stay in cache."""
     clip_gradient: float | None = None
     label_smoothing: float = 0.0
     balance_classes: bool = False
+    """Weigh each clip's loss so that every class counts the same."""
     weight_averaging: float = 0.0
     """The last share of training over which weights are averaged."""
     calibrate: bool = False
+    """Fit a temperature on training groups held out from a second, shorter run."""
+    mixed_precision: bool = True
+    """Train in bf16 where the hardware has it."""
+
+    def __post_init__(self) -> None:
+        _check_positive(self, "learning_rate", "decay_every_epochs", "epochs", "updates", "clip_gradient")
+        _check_positive(self, "batch_size", "clips_per_pass")
+        _check_range(self, 1, "decay", "momentum", "label_smoothing", "weight_averaging")
+        _check_range(self, 100, "weight_decay")
 
 
 @dataclass(frozen=True)
@@ -118,4 +157,9 @@ class Model:
     """One or more networks, trained separately, whose predictions are combined."""
 
     members: Mapping[str, Recipe]
-    combine: Literal["mean", "product"] = "mean"
+    combine: Combine = "mean"
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        """What extraction must supply for all the members."""
+        return frozenset().union(*(recipe.network.inputs for recipe in self.members.values()))

@@ -1,0 +1,72 @@
+"""Trained networks, combined: chosen actors to class probabilities."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from features.clips import Task
+from features.errors import InputError
+from features.people import People
+from hlstcm.batching import Actors, unmet_need
+from hlstcm.member import Member
+from hlstcm.recipe import Combine
+
+_CLIPS_AT_ONCE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    task: Task
+    members: Mapping[str, Member]
+    combine: Combine = "mean"
+
+    def probabilities(self, clips: Sequence[People]) -> np.ndarray:
+        """(clips, classes) float32, with a row of NaN where nobody is seen. `clips` may be read from disk on demand.
+
+        Members whose input a clip lacks sit that clip out. If all of them do, that is an InputError.
+        """
+        result = np.empty((len(clips), len(self.task.classes)), np.float32)
+        for start in range(0, len(clips), _CLIPS_AT_ONCE):
+            views = [self._views(clips[index]) for index in range(start, min(start + _CLIPS_AT_ONCE, len(clips)))]
+            logits = torch.full((len(self.members), len(views), result.shape[1]), torch.nan)
+            for rows, (name, member) in zip(logits, self.members.items(), strict=True):
+                if seen := [row for row, view in enumerate(views) if name in view]:
+                    rows[seen] = member.logits([views[row][name] for row in seen], self.task) / member.temperature
+            result[start : start + len(views)] = self.combined(logits).numpy()
+        return result
+
+    def combined(self, logits: Tensor) -> Tensor:
+        """(members, clips, classes) calibrated logits, NaN where a member sat out -> probabilities."""
+        taken = ~logits.isnan()
+        count = taken.sum(0)
+        if self.combine == "mean":
+            return torch.where(taken, logits.softmax(-1), 0).sum(0) / count
+        # A plain product counts the members as independent witnesses, and its n-th root as one. They are in between.
+        return (torch.where(taken, logits, 0).sum(0) / count.float().sqrt()).softmax(-1)
+
+    def explain(self, people: People) -> dict[str, dict[str, np.ndarray]]:
+        """For each member that can read the clip, what `Network.explain` gives, without the axis of clips."""
+        return {
+            name: {kind: values.numpy() for kind, values in self.members[name].explain(actors).items()}
+            for name, actors in self._views(people).items()
+        }
+
+    def problem(self, people: People) -> str | None:
+        """Why no member can read this kind of clip, if none can."""
+        needs = [unmet_need(people, member.recipe.network.inputs, member.shape) for member in self.members.values()]
+        return (
+            f"the model {', or '.join(dict.fromkeys(map(str, needs)))}" if all(needs) and people.present.any() else None
+        )
+
+    def _views(self, people: People) -> dict[str, Actors]:
+        if problem := self.problem(people):
+            raise InputError(problem)
+        views = {
+            name: Actors.of(people, member.recipe.network.inputs, member.shape)
+            for name, member in self.members.items()
+            if people.present.any() and not unmet_need(people, member.recipe.network.inputs, member.shape)
+        }
+        return {name: actors for name, actors in views.items() if actors.visible}

@@ -1,0 +1,1 @@
+"""The networks, and the table of named models."""

@@ -1,0 +1,57 @@
+"""The training clips that one network can learn from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from features.clips import Task
+from features.errors import InputError
+from features.people import People
+from hlstcm.batching import Actors, shape_of, unmet_need
+from hlstcm.recipe import Shape
+
+CACHE_BYTES = 128 << 20
+"""This much of a sequence that is read from disk stays in memory. The rest is read again in each epoch."""
+
+
+class Examples:
+    """Reads every clip once, to find the network's shape and the clips that show somebody."""
+
+    def __init__(self, clips: Sequence[People], labels: Sequence[int], inputs: frozenset[str], task: Task) -> None:
+        if len(clips) != len(labels) or not all(0 <= label < len(task.classes) for label in labels):
+            raise ValueError(f"each of the {len(clips)} clips needs a label from 0 to {len(task.classes) - 1}")
+        self.task, self.labels = task, np.asarray(labels, np.int64)
+        self._clips, self._inputs = clips, inputs
+        self._cached: dict[int, Actors] = {}
+        room = np.inf if isinstance(clips, list | tuple) else CACHE_BYTES
+        shape: Shape | None = None
+        usable, cause = [], "found nobody in them"
+        for index in range(len(clips)):
+            people = clips[index]
+            if not people.present.any():
+                continue
+            own = shape_of(people, inputs, task)
+            # One clip without depth makes the network 2D, since depth can be dropped but not made up.
+            common = replace(shape, dims=min(shape.dims, own.dims)) if shape else own
+            if need := unmet_need(people, inputs, common):
+                cause = need
+            elif (actors := Actors.of(people, inputs, common)).visible:
+                if common != shape:
+                    self._cached.clear()
+                shape = common
+                usable.append(index)
+                if (room := room - actors.nbytes) >= 0:
+                    self._cached[index] = actors
+        if shape is None:
+            raise InputError(f"none of the {len(clips)} training clips can be used: the model {cause}")
+        self.shape: Shape = shape
+        self.usable = np.array(usable)
+
+    def read(self, indices: np.ndarray) -> list[Actors]:
+        """Clips on disk are read in their own order, which keeps the reads within a shard together."""
+        read = {
+            index: self._cached.get(index) or Actors.of(self._clips[index], self._inputs, self.shape)
+            for index in np.unique(indices).tolist()
+        }
+        return [read[index] for index in indices.tolist()]
