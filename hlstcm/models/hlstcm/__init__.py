@@ -1,0 +1,1 @@
+"""H-LSTCM (Shu et al.) and its baselines."""

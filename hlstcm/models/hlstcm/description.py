@@ -1,0 +1,63 @@
+"""Each person at each step as one vector, whatever the resolution of the video and their place in it."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from features.people import MIRRORED
+from hlstcm.batch import Batch
+from hlstcm.models.hlstcm.settings import Description
+
+GEOMETRY = 9
+"""The width of `geometry`."""
+
+
+class Describer(nn.Module):
+    def __init__(self, settings: Description, widths: Mapping[str, int]) -> None:
+        super().__init__()
+        self.settings = settings
+        sizes = [widths[name] for name in settings.streams] + [GEOMETRY] * settings.geometry
+        self.width = settings.width or sum(sizes)
+        self.layers = nn.ModuleList(nn.Linear(size, self.width) for size in sizes if settings.width)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """(clips, steps, people, width), zero where a person is absent."""
+        settings, present = self.settings, batch.present[..., None]
+        flipped = partner_on_left(batch.boxes) if settings.face_partner else None
+        parts = []
+        for name in settings.streams:
+            stream = batch.streams[name]
+            if flipped is not None:
+                stream = torch.where(flipped, batch.streams[name + MIRRORED], stream)
+            if settings.centre and name != "motion":
+                stream = stream - stream.nanmean(1, keepdim=True)
+            parts.append(functional.dropout(stream.nan_to_num(), settings.dropout, self.training))
+        if settings.geometry:
+            parts.append(geometry(batch.boxes, flipped))
+        if not self.layers:
+            return torch.cat(parts, dim=-1) * present
+        return sum(layer(part) for layer, part in zip(self.layers, parts, strict=True)).relu() * present
+
+
+def partner_on_left(boxes: Tensor) -> Tensor:
+    """(clips, 1, people, 1) bool: whether the others are to a person's left, on average over the clip."""
+    return _to_others(boxes[..., :1] + boxes[..., 2:3]).nanmean(1, keepdim=True) < 0
+
+
+def geometry(boxes: Tensor, flipped: Tensor | None) -> Tensor:
+    """Place relative to the others and to the track's mean, size, and change of size, in body heights."""
+    centres, sizes = (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
+    if flipped is not None:
+        centres = torch.cat([torch.where(flipped, -centres[..., :1], centres[..., :1]), centres[..., 1:]], dim=-1)
+    height = sizes[..., 1:].nanmean(1, keepdim=True)
+    towards = _to_others(centres)
+    lengths = [towards, centres - centres.nanmean(1, keepdim=True), sizes, sizes - sizes.nanmean(1, keepdim=True)]
+    return torch.cat([torch.cat(lengths, dim=-1) / height, towards[..., :1].isfinite()], dim=-1).nan_to_num(0, 0, 0)
+
+
+def _to_others(points: Tensor) -> Tensor:
+    """From each person's point to the mean of the others'. NaN for somebody who is absent or alone."""
+    others = points.isfinite().sum(2, keepdim=True) - 1
+    return ((points.nansum(2, keepdim=True) - points) / others - points).masked_fill(others == 0, torch.nan)

@@ -1,0 +1,72 @@
+"""H-LSTCM and the baselines of its paper, under each preset."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from hlstcm.models.hlstcm.settings import Description, Hierarchy, Merge
+from hlstcm.recipe import Augmentation, Context, Model, Recipe, Sampling, Training
+
+PAPER_STEPS_AND_EPOCHS = {"bit": (30, 500), "ut": (40, 600), "cad": (10, 600), "volleyball": (10, 700)}
+"""Section V-B. Other datasets get UT's."""
+
+
+def paper_recipe(context: Context) -> Recipe:
+    steps, epochs = PAPER_STEPS_AND_EPOCHS.get(context.dataset, PAPER_STEPS_AND_EPOCHS["ut"])
+    # The paper does not say how often the decay applies. Every tenth epoch leaves 5% of the rate after 600.
+    training = Training(
+        optimiser="sgd",
+        learning_rate=5e-4,
+        momentum=0.9,
+        schedule="decay",
+        decay=0.95,
+        decay_every_epochs=10,
+        epochs=epochs,
+    )
+    return Recipe(Hierarchy(one_against_rest=context.dataset == "cad"), Sampling(steps), training=training)
+
+
+def default_recipe(context: Context) -> Recipe:
+    description = Description(streams=("appearance", "motion"), centre=True, geometry=True, width=64, dropout=0.3)
+    network = Hierarchy(
+        description,
+        person_cells=64,
+        person_outputs=64,
+        group_cells=64,
+        shared_weights=True,
+        readout="max",
+        dropout=0.3,
+        tanh_scores=False,
+    )
+    training = Training(learning_rate=4e-3, weight_decay=0.05, updates=300, label_smoothing=0.1, clip_gradient=1.0)
+    return Recipe(network, Sampling(16), Augmentation(mirror=True, time_crop=0.3), training, test_mirror=True)
+
+
+def _model(name: str, merge: Merge, person_lstm: bool, context: Context) -> Model:
+    recipe = paper_recipe(context) if context.preset == "paper" else default_recipe(context)
+    assert isinstance(recipe.network, Hierarchy)
+    network = replace(recipe.network, merge=merge, person_lstm=person_lstm)
+    if merge == "box":
+        network = replace(network, description=replace(network.description, streams=("group",), face_partner=False))
+    if merge == "concatenate" and network.readout == "last":
+        network = replace(network, readout="mean")
+    return Model({name: replace(recipe, network=network)})
+
+
+MODELS: Mapping[str, Callable[[Context], Model]] = {
+    "b1": partial(_model, "b1", "concatenate", False),
+    "b2": partial(_model, "b2", "box", True),
+    "b3": partial(_model, "b3", "scores", True),
+    "b4": partial(_model, "b4", "max", True),
+    "co_lstsm": partial(_model, "co_lstsm", "co_lstm", False),
+    "hlstcm": partial(_model, "hlstcm", "co_lstm", True),
+}
+
+PAPER_ROWS: Mapping[str, str] = {
+    "b1": "B1",
+    "b2": "B2",
+    "b3": "B3",
+    "b4": "B4",
+    "co_lstsm": "Co-LSTSM",
+    "hlstcm": "H-LSTCM",
+}

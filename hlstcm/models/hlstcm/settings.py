@@ -1,0 +1,83 @@
+"""Settings of H-LSTCM and its baselines, which are choices of the same few parts."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from hlstcm.recipe import Architecture, Shape
+
+if TYPE_CHECKING:
+    from hlstcm.models.network import Network
+
+Merge = Literal["co_lstm", "max", "scores", "concatenate", "box"]
+
+
+@dataclass(frozen=True)
+class Description:
+    """How a person at one step becomes a vector. Left at its defaults, it is the backbone's features as they are."""
+
+    streams: tuple[str, ...] = ("appearance",)
+    """Any of "appearance", "motion" and "group"."""
+    face_partner: bool = False
+    """Mirror each person whose partner is on their left, so that a movement looks the same from either side."""
+    centre: bool = False
+    """Take each track's mean over time from its appearance. Clothes and background go, and movement stays."""
+    geometry: bool = False
+    """Add the box's shape, movement and place relative to the other people, in body heights."""
+    width: int | None = None
+    """Of a learned layer that joins the streams. Left out, they are concatenated."""
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not self.streams or not set(self.streams) <= {"appearance", "motion", "group"}:
+            raise ValueError(f"streams must be some of appearance, motion and group, not {list(self.streams)}")
+        if self.width is not None and self.width < 1:
+            raise ValueError(f"width must be at least 1, not {self.width}")
+        if not 0 <= self.dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+
+
+@dataclass(frozen=True)
+class Hierarchy(Architecture):
+    """Descriptions -> an LSTM over each person -> people merged -> classes. The defaults are the paper's H-LSTCM."""
+
+    description: Description = Description()
+    person_lstm: bool = True
+    merge: Merge = "co_lstm"
+    """How people come together: in a Co-LSTM; max-pooled into an LSTM (B4); by their mean class probabilities (B3);
+    side by side (B1); or before anything else, as one box per team (B2)."""
+    person_cells: int = 2048
+    person_outputs: int = 1024
+    group_cells: int = 512
+    """Of the Co-LSTM, and of the LSTM over pooled people or over two teams."""
+    shared_weights: bool = False
+    """One set of Co-LSTM weights for everybody: any number of people works, and their order cannot matter."""
+    readout: Literal["last", "mean", "max"] = "last"
+    """The state that is classified: the last one, or all of them pooled over time."""
+    dropout: float = 0.0
+    """Of the state that is classified."""
+    tanh_scores: bool = True
+    """Equation 7's tanh before the softmax, which caps a probability at 0.51 for eight classes."""
+    loss_at_every_step: bool = False
+    """Sum the loss over the state at each step, against the clip's label."""
+    one_against_rest: bool = False
+    """Train each class's score as a yes-or-no question."""
+
+    def __post_init__(self) -> None:
+        for name in ("person_cells", "person_outputs", "group_cells"):
+            if getattr(self, name) < 1:
+                raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}")
+        if not 0 <= self.dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return frozenset(self.description.streams)
+
+    @property
+    def twins(self) -> bool:
+        return self.description.face_partner
+
+    def build(self, shape: Shape) -> "Network":
+        from hlstcm.models.hlstcm.network import HierarchicalNetwork
+
+        return HierarchicalNetwork(self, shape)
