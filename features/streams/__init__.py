@@ -1,0 +1,1 @@
+"""What is measured for each person in each frame: appearance, motion, the group and pose."""
