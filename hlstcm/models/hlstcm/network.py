@@ -1,15 +1,15 @@
 """H-LSTCM and its baselines, composed of a description, LSTMs, a way to merge people, and a classifier."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from features.devices import fast_dtype
 from hlstcm.batch import Batch
 from hlstcm.models.hlstcm.description import Describer
+from hlstcm.models.hlstcm.graphs import Graphs
 from hlstcm.models.hlstcm.recurrences import CoLstm, Lstm
 from hlstcm.models.hlstcm.settings import Hierarchy
 from hlstcm.models.network import Network
@@ -32,8 +32,7 @@ class HierarchicalNetwork(Network):
         super().__init__()
         self.settings = settings
         self.teams = 2 if shape.teams else 1
-        self.mixed_precision = True
-        """Whether large products run in bf16, where the hardware has it."""
+        self._graphs = Graphs()
         merge, cells = settings.merge, settings.group_cells
         self.describer = Describer(settings.description, shape.widths)
         width = self.describer.width
@@ -66,12 +65,14 @@ class HierarchicalNetwork(Network):
         return (scores.log_softmax(-1) + _shares(states.present, scores.dtype).log()[..., None]).logsumexp(1)  # 8
 
     def losses(self, batch: Batch, targets: Tensor) -> Tensor:
-        states = self._states(batch)
-        if self.settings.loss_at_every_step:
-            losses = (self._loss(self._scores(states.values), targets) * states.present).sum(0)
-        else:
-            losses = self._loss(self._scores(self._read_out(states)), targets)  # 19
-        return (losses * _shares(states.present, losses.dtype)).sum(1)
+        if targets.is_cuda and self.training and torch.is_grad_enabled():
+            return self._graphs.losses(self, self._losses, batch, targets)
+        return self._losses(batch, targets)
+
+    def train(self, mode: bool = True) -> Self:
+        if not mode:
+            self._graphs = Graphs()  # Frees their memory.
+        return super().train(mode)
 
     def explain(self, batch: Batch) -> dict[str, Tensor]:
         """As "cell_gates", (clips, steps, people): the mean of each person's cell gate, NaN where they are absent."""
@@ -80,12 +81,24 @@ class HierarchicalNetwork(Network):
         gates = torch.cat(self._states(batch).cell_gates, dim=2).mean(-1).transpose(0, 1)
         return {"cell_gates": gates[..., : batch.present.shape[2]].masked_fill(~batch.present, torch.nan)}
 
-    def _states(self, batch: Batch) -> States:
+    def _losses(self, batch: Batch, targets: Tensor) -> Tensor:
+        # Autocast only chooses the precision of the large products. For small ones, casting costs more than it saves.
+        device = targets.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
+        with torch.autocast(device, enabled=False):
+            states = self._states(batch, dtype)
+            if self.settings.loss_at_every_step:
+                losses = (self._loss(self._scores(states.values), targets) * states.present).sum(0)
+            else:
+                losses = self._loss(self._scores(self._read_out(states)), targets)  # 19
+            return (losses * _shares(states.present, losses.dtype)).sum(1)
+
+    def _states(self, batch: Batch, dtype: torch.dtype | None = None) -> States:
         merge = self.settings.merge
         if merge == "box":
             batch = _as_one_box_each(batch, self.teams)
         x, present = self.describer(batch).transpose(0, 1), batch.present.transpose(0, 1)
-        dtype = fast_dtype(x.device) if self.mixed_precision and x.dtype == torch.float32 else x.dtype
+        dtype = dtype or x.dtype
         if self.person_lstm is not None:
             x = self.person_lstm(x, present, dtype)
         if merge == "scores":

@@ -1,0 +1,116 @@
+"""One H-LSTCM training step at the paper's sizes, against eager fp32 PyTorch: python -m benchmarks.hlstcm_step"""
+
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from benchmarks.measuring import Step, hardware, measure, peak_flops
+from features.clips import Task
+from features.devices import best_device, fast_dtype
+from hlstcm.batch import Batch
+from hlstcm.models.hlstcm.recipes import paper_recipe
+from hlstcm.recipe import Context, Recipe, Shape
+from hlstcm.training.update import Updater
+
+CLIPS, CLASSES = 16, 6
+FEATURES, CELLS, OUTPUTS, CO_CELLS = 4096, 2048, 1024, 512
+CASES = {"ut": 2, "cad": 12}
+"""The dataset whose number of steps is used -> people."""
+
+
+class Eager(nn.Module):
+    """Torch's LSTM, then the Co-LSTM a step and a person at a time. It masks nobody."""
+
+    def __init__(self, people: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(FEATURES, CELLS, proj_size=OUTPUTS, batch_first=True)
+        self.inputs = nn.ModuleList(nn.Linear(OUTPUTS, 5 * CO_CELLS, bias=False) for _ in range(people))
+        self.own = nn.ModuleList(nn.Linear(CO_CELLS, 3 * CO_CELLS) for _ in range(people))
+        self.common = nn.Linear(CO_CELLS, 2 * CO_CELLS)
+        self.classifier = nn.Linear(CO_CELLS, CLASSES)
+
+    def forward(self, x: Tensor) -> Tensor:
+        dynamics = self.lstm(x.transpose(1, 2).flatten(0, 1))[0].unflatten(0, (len(x), -1))
+        h = x.new_zeros(len(x), CO_CELLS)
+        c = [h] * len(self.own)
+        for step in dynamics.unbind(2):
+            cell_gate, output = self.common(h).chunk(2, dim=-1)
+            co_memory = torch.zeros_like(h)
+            for s, person in enumerate(step.unbind(1)):
+                own, cell_gate_x, output_x = self.inputs[s](person).split([3 * CO_CELLS, CO_CELLS, CO_CELLS], dim=-1)
+                i, f, g = (own + self.own[s](h)).chunk(3, dim=-1)
+                c[s] = f.sigmoid() * c[s] + i.sigmoid() * g.tanh()
+                co_memory = co_memory + (cell_gate_x + cell_gate).sigmoid() * c[s]
+                output = output + output_x
+            h = output.sigmoid() * co_memory.tanh()
+        return self.classifier(h).tanh()
+
+
+def eager_step(recipe: Recipe, batch: Batch, targets: Tensor) -> Step:
+    network = Eager(batch.present.shape[2]).to(targets.device)
+    optimiser = torch.optim.SGD(network.parameters(), recipe.training.learning_rate, recipe.training.momentum)
+
+    def step() -> None:
+        functional.cross_entropy(network(batch.streams["appearance"]), targets).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+    return step
+
+
+def our_step(recipe: Recipe, batch: Batch, targets: Tensor, mixed_precision: bool) -> Step:
+    """The update that `fit` makes."""
+    shape = Shape(CLASSES, batch.present.shape[2], widths={"appearance": FEATURES})
+    network = recipe.network.build(shape).to(targets.device)
+    return partial(Updater(network, replace(recipe.training, mixed_precision=mixed_precision)), batch, targets)
+
+
+def operations(steps: int, people: int) -> int:
+    """In the matrix products of a step: forward, the weights' gradients, and those of all inputs but the features."""
+    per_person = 4 * CELLS * OUTPUTS + CELLS * OUTPUTS + 5 * CO_CELLS * OUTPUTS + 3 * CO_CELLS**2
+    return 2 * CLIPS * steps * (people * (2 * 4 * CELLS * FEATURES + 3 * per_person) + 3 * 2 * CO_CELLS**2)
+
+
+def random_batch(steps: int, people: int) -> Batch:
+    grid = (CLIPS, steps, people)
+    return Batch(
+        steps=torch.full((CLIPS,), steps),
+        present=torch.ones(grid, dtype=torch.bool),
+        boxes=torch.rand(*grid, 4),
+        teams=torch.full((CLIPS, people), -1),
+        streams={"appearance": torch.randn(*grid, FEATURES).relu()},
+    )
+
+
+def main() -> None:
+    device = best_device()
+    peaks = {dtype: peak_flops(device, dtype) for dtype in dict.fromkeys([torch.float32, fast_dtype(device)])}
+    print(f"H-LSTCM training step, {CLIPS} clips, on {hardware(device)}")
+    print("matrix-product peak:", ", ".join(f"{peak / 1e9:,.0f} GFLOP/s in {dtype}" for dtype, peak in peaks.items()))
+    print(f"{'people':>6} {'steps':>5}  {'':<14} {'ms':>8} {'ratio':>6} {'peak MB':>8} {'of peak':>7}")
+    for dataset, people in CASES.items():
+        recipe = paper_recipe(Context("paper", dataset, Task(tuple("abcdef"), people)))
+        steps = recipe.sampling.steps
+        batch = random_batch(steps, people).mapped(lambda tensor: tensor.to(device))
+        arguments = recipe, batch, torch.rand(CLIPS, CLASSES, device=device).softmax(-1)
+        rows = [("eager float32", torch.float32, partial(eager_step, *arguments))]
+        for dtype in peaks:
+            name = "ours " + str(dtype).removeprefix("torch.")
+            rows.append((name, dtype, partial(our_step, *arguments, dtype != torch.float32)))
+        baseline = None
+        for name, dtype, make_step in rows:
+            found = measure(make_step, device, repeats=20 if device.type == "cuda" else 5)
+            baseline = baseline or found.seconds
+            share = operations(steps, people) / found.seconds / peaks[dtype]
+            print(
+                f"{people:>6} {steps:>5}  {name:<14} {1e3 * found.seconds:>8.1f} {baseline / found.seconds:>5.1f}x "
+                f"{found.peak_bytes / 1e6:>8.0f} {share:>7.0%}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
