@@ -16,7 +16,7 @@ _ACTOR_REACH = 0.9
 """An actor who is lost for a while must not come back as a second actor."""
 _CANDIDATES = 8
 """Pairs are sought among this many of the most prominent people."""
-_PARTNER_SHARE = 0.2
+_PARTNER_SHARE = 0.28
 """Someone less fit than this to be a partner is a bystander."""
 
 
@@ -38,10 +38,7 @@ def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People
     With teams there are exactly `task.actors` slots: the left team in the first half and the right in the second.
     If nobody is there, the slots are empty. `ids` names the actors, whose tracks are then neither joined nor dropped.
     """
-    if len(ids):
-        tracks = [track for track in tracks_of(people) if track.id in ids]
-    else:
-        tracks = mended(people, _ACTOR_REACH)
+    tracks = [track for track in tracks_of(people) if track.id in ids] if len(ids) else mended(people, _ACTOR_REACH)
     if len(tracks) > 1:
         tracks.sort(key=_prominence, reverse=True)
     if task.teams:
@@ -74,12 +71,17 @@ def _pair(tracks: Sequence[Track]) -> list[Track]:
 
 
 def _affinity(first: Track, second: Track) -> float:
-    """From 0 to 1: in view together, and close at some time."""
-    _, ours, theirs = np.intersect1d(first.frames, second.frames, assume_unique=True, return_indices=True)
+    """From 0 to 1: in view together, close at some time, and on the same ground.
+
+    Neither distance nor ground rules a pair out alone: people approach from afar, and cameras look down from above.
+    """
+    ours, theirs = first.shared_with(second)
     if not len(ours):
         return 0.0
-    apart = np.linalg.norm(centres(first.boxes[ours]) - centres(second.boxes[theirs]), axis=-1) / first.size
-    return len(ours) / max(len(first.frames), len(second.frames)) * (0.6 + 0.4 / (1 + apart.min() ** 2))
+    offsets = (first.boxes[ours] - second.boxes[theirs]) / max(first.size, second.size)
+    closeness = 0.7 + 0.3 / (1 + (centres(offsets) ** 2).sum(-1).min())
+    ground = 0.45 + 0.55 / (1 + (np.abs(offsets[:, 3]).mean() / 0.3) ** 4)
+    return float((len(ours) / max(len(first.frames), len(second.frames))) ** 0.5 * closeness * ground)
 
 
 def _in_teams(people: People, tracks: Sequence[Track], actors: int) -> People:

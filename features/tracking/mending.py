@@ -14,7 +14,7 @@ _FILL_S = 1.5
 """The longest gap that is filled."""
 _JOIN_S = 3.0
 """The longest gap between two fragments of one person."""
-_HANDOVER_S = 0.7
+_HANDOVER_S = 1.5
 """Fragments may overlap by this much, as a tracker coasts on after it has lost someone."""
 _GHOST_S = 0.3
 _SPEED_S = 0.8
@@ -38,6 +38,14 @@ class Track:
     @cached_property
     def centre(self) -> np.ndarray:
         return centres(self.boxes).mean(0)
+
+    def shared_with(self, other: "Track") -> tuple[np.ndarray, np.ndarray]:
+        """The rows of this track and of the other in which both are in view."""
+        start = np.searchsorted(self.frames, other.frames[0])
+        ours = np.arange(start, np.searchsorted(self.frames, other.frames[-1], side="right"))
+        theirs = np.searchsorted(other.frames, self.frames[ours])
+        both = other.frames[theirs] == self.frames[ours]
+        return ours[both], theirs[both]
 
 
 def tracks_of(people: People) -> list[Track]:
@@ -108,15 +116,17 @@ def _chains(tracks: Sequence[Track], reach: float) -> list[list[Track]]:
 def _misfit(earlier: Track, later: Track) -> float:
     """How far, in body lengths, `later` starts from where `earlier` was heading."""
     gap_s = later.times_s[0] - earlier.times_s[-1]
-    last = int(np.searchsorted(earlier.times_s, later.times_s[0], side="right")) - 1
-    shared = len(earlier.frames) - last
-    if gap_s <= 0 and shared > min(len(earlier.frames), len(later.frames)) / 2:
+    size = max(earlier.size, later.size)
+    resized = abs(np.log(earlier.size / later.size))
+    ours, theirs = earlier.shared_with(later)
+    if len(ours) > min(len(earlier.frames), len(later.frames)) / 2:
         return np.inf
-    end, start = earlier.boxes[last], later.boxes[0]
-    velocity = (_velocity(earlier, earlier.times_s[last] - _SPEED_S) + _velocity(later, later.times_s[0])) / 2
-    apart = np.linalg.norm(centres(start) - centres(end) - velocity * max(gap_s, 0)) / max(earlier.size, later.size)
-    # Two who are in view at once are one person only if they are in one place.
-    return float(apart * (3 if gap_s <= 0 else 1) + abs(np.log(earlier.size / later.size)) + 0.1 * max(gap_s, 0))
+    if len(ours):  # Two who are in view at once are one person only if they are in one place.
+        offsets = centres(earlier.boxes[ours] - later.boxes[theirs])
+        return float(3 * np.linalg.norm(offsets, axis=-1).mean() / size + resized)
+    velocity = (_velocity(earlier, earlier.times_s[-1] - _SPEED_S) + _velocity(later, later.times_s[0])) / 2
+    offset = centres(later.boxes[0] - earlier.boxes[-1]) - velocity * gap_s
+    return float(np.linalg.norm(offset) / size + resized + 0.1 * abs(gap_s))
 
 
 def _velocity(track: Track, from_s: float) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MOST_PEOPLE = 256
+
 
 @dataclass(frozen=True)
 class TrackSettings:
@@ -14,6 +16,8 @@ class TrackSettings:
     """Frames keep their own size within these bounds, which apply to the square root of width times height."""
     confidence: float = 0.85
     """The detector's score from which a box starts a track. DETR's scores run high; other detectors need about 0.5."""
+    background_share: float = 0.25
+    """People under this share of the tallest one's height, and under an eighth of the frame's, start no track."""
     max_people: int = 16
     """The most people reported in one frame. Past it, the largest and longest seen are kept."""
 
@@ -27,5 +31,7 @@ class TrackSettings:
             )
         if not 0 < self.confidence < 1:
             raise ValueError(f"confidence must be between 0 and 1, not {self.confidence}")
-        if not 1 <= self.max_people <= 256:
-            raise ValueError(f"max_people must be from 1 to 256, not {self.max_people}")
+        if not 0 <= self.background_share < 1:
+            raise ValueError(f"background_share must be at least 0 and below 1, not {self.background_share}")
+        if not 1 <= self.max_people <= MOST_PEOPLE:
+            raise ValueError(f"max_people must be from 1 to {MOST_PEOPLE}, not {self.max_people}")

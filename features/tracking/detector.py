@@ -1,0 +1,96 @@
+"""Boxes around people, from any object detector of transformers."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import cv2
+import numpy as np
+import torch
+from torch import nn
+
+from features.devices import best_device, fast_dtype
+from features.errors import InputError
+from features.hub import fetch_model
+from features.tracking.following import Detections
+from features.tracking.settings import TrackSettings
+
+_LOWEST_SCORE = 0.1
+"""Weak boxes start no track, but they carry one through an occlusion."""
+_STRIDE = 32
+_BATCH_PIXELS = {"cpu": 600_000, "cuda": 12_000_000}
+"""A CPU is fastest while activations stay in its cache."""
+
+
+class Detector:
+    def __init__(self, settings: TrackSettings, device: torch.device | str | None = None) -> None:
+        self._settings = settings
+        self._device = torch.device(device or best_device())
+        self._dtype = fast_dtype(self._device)
+        network, self._processor = _load(settings.detector)
+        self._people = [label for label, name in network.config.id2label.items() if name.lower() == "person"]
+        if not self._people:
+            raise InputError(f'detector "{settings.detector}" has no label "person"')
+        _fold_batch_norms(network.eval())
+        self._network = network.to(self._device, self._dtype, memory_format=torch.channels_last)
+        processor = self._processor
+        mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0.0, 1.0)
+        self._mean, self._std = (255 * torch.tensor(value, device=self._device) for value in (mean, std))
+
+    def resized(self, pixels: np.ndarray) -> np.ndarray:
+        """An RGB frame at the size at which the network sees it."""
+        height, width = pixels.shape[:2]
+        if self._processor.size.height:  # Trained at one size only, as RT-DETR is.
+            shape = (self._processor.size.width, self._processor.size.height)
+        else:
+            size = (height * width) ** 0.5
+            scale = min(max(size, self._settings.min_size_px), self._settings.max_size_px) / size
+            shape = tuple(max(round(side * scale / _STRIDE), 1) * _STRIDE for side in (width, height))
+        return cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA if width > 1.4 * shape[0] else cv2.INTER_LINEAR)
+
+    def batch_size(self, picture: np.ndarray) -> int:
+        """How many pictures of this size to detect in at once."""
+        return max(_BATCH_PIXELS.get(self._device.type, _BATCH_PIXELS["cpu"]) // picture[..., 0].size, 1)
+
+    @torch.inference_mode()
+    def detect(self, pictures: Sequence[np.ndarray]) -> list[Detections]:
+        """For `resized` frames of one shape: nothing is padded, so a frame's boxes do not depend on its batch."""
+        batch = torch.from_numpy(np.stack(pictures)).to(self._device)
+        output = self._network(pixel_values=((batch - self._mean) / self._std).to(self._dtype).permute(0, 3, 1, 2))
+        output.logits, output.pred_boxes = output.logits.float().cpu(), output.pred_boxes.float().cpu()
+        found = []
+        for objects in self._processor.post_process_object_detection(output, threshold=_LOWEST_SCORE):
+            people = np.isin(objects["labels"].numpy(), self._people)
+            found.append(Detections(objects["boxes"].numpy()[people], objects["scores"].numpy()[people]))
+        return found
+
+
+def _load(name: str):  # type: ignore[no-untyped-def]  # The classes are chosen by the model's files.
+    folder = fetch_model(name)
+    from transformers import AutoImageProcessor, AutoModelForObjectDetection
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        network, report = AutoModelForObjectDetection.from_pretrained(
+            folder, local_files_only=True, trust_remote_code=False, output_loading_info=True
+        )
+        processor = AutoImageProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+    except Exception as error:  # transformers, safetensors and the system each raise their own.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f'detector "{name}" is not an object detector that transformers can load: {cause}') from error
+    if report["missing_keys"]:
+        raise InputError(f'detector "{name}" has no weights for {min(report["missing_keys"])}')
+    return network, processor
+
+
+def _fold_batch_norms(network: nn.Module) -> None:
+    """Merges each frozen batch norm into the convolution before it. Backbones list the two in the order they run."""
+    for module in list(network.modules()):
+        for (_, conv), (name, norm) in pairwise(list(module.named_children())):
+            if isinstance(conv, nn.Conv2d) and type(norm).__name__.endswith("FrozenBatchNorm2d"):
+                statistics = (norm.get_buffer(buffer) for buffer in ("running_mean", "running_var", "weight", "bias"))
+                mean, variance, weight, bias = statistics
+                fused = nn.utils.fuse_conv_bn_weights(conv.weight, conv.bias, mean, variance, 1e-5, weight, bias)
+                conv.weight, conv.bias = fused
+                setattr(module, name, nn.Identity())

@@ -1,0 +1,135 @@
+"""The online tracker: one video's detections, key frame by key frame, to people with identities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from features.people import People
+from features.tracking.association import Association, Identity
+from features.tracking.boxes import areas, overlaps, shared_areas, sizes
+from features.tracking.camera import Camera
+from features.tracking.colours import colour_distances, colours_of
+from features.tracking.settings import TrackSettings
+
+_LIMIT = 18.0
+_WEAK_LIMIT = 9.0
+"""A weak box must fit well to count."""
+_COLOUR_WEIGHT = 20.0
+_COLOUR_RATE = 0.3
+"""How much of a person's remembered colours one clear view replaces."""
+_DUPLICATE = 0.7
+"""Boxes that overlap by more than this are one person."""
+_EXPLAINED = 0.7
+_DOUBT = 5
+"""A box that stronger ones mostly cover is often a limb, a bag or two people, so it needs 1/_DOUBT of the doubt."""
+_COAST_S = 0.25
+_HIDDEN_COAST_S = 1.05
+"""How long someone unseen is still reported: in the open, and behind someone else."""
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    boxes: np.ndarray
+    """(n, 4): left, top, right, bottom, as fractions of the frame."""
+    scores: np.ndarray
+
+
+class Follower:
+    def __init__(self, settings: TrackSettings, width: int, height: int) -> None:
+        self._settings = settings
+        self.size = (width, height)
+        self._frame = np.array([width, height, width, height], np.float64)
+        self._association = Association()
+        self._camera = Camera(width, height)
+
+    def step(self, time_s: float, picture: np.ndarray, detections: Detections) -> People:
+        """One frame's people, in the frame's pixels. `picture` is that frame in RGB, at any size."""
+        fractions, scores = _distinct(detections)
+        boxes, colours = fractions * self._frame, colours_of(picture, fractions)
+        strong = self._strong(boxes, scores)
+        self._association.advance(time_s)
+        zoom, shift = self._camera.motion(picture, boxes[strong])
+        for person in self._association.known:
+            person.centre, person.extent = zoom * person.centre + shift, zoom * person.extent
+
+        # As in ByteTrack, weak boxes go only to those whom no strong box claims.
+        found = self._match(self._association.known, boxes, colours, strong, _LIMIT)
+        left = [person for person in self._association.known if person.seen_s < time_s and person.sightings > 1]
+        found |= self._match(left, boxes, colours, ~strong, _WEAK_LIMIT)
+        heights = boxes[:, 3] - boxes[:, 1]
+        least = min(self._settings.background_share * heights[strong].max(initial=0), self._frame[3] / 8)
+        for index in np.flatnonzero(strong & (heights >= least)).tolist():
+            if index not in found:
+                found[index] = self._association.add(boxes[index])
+
+        seen = boxes[list(found)]
+        for (index, person), covered in zip(found.items(), _covered(seen, seen, own=1), strict=True):
+            rate = _COLOUR_RATE * (1 - covered) ** 2
+            person.look = colours[index] if person.look is None else person.look + rate * (colours[index] - person.look)
+        shown = {person: boxes[index] for index, person in found.items()}
+        return self._reported(time_s, shown | self._coasting(time_s, seen))
+
+    def _match(
+        self, people: Sequence[Identity], boxes: np.ndarray, colours: np.ndarray, among: np.ndarray, limit: float
+    ) -> dict[int, Identity]:
+        def look_costs(people: Sequence[Identity]) -> np.ndarray:
+            return _COLOUR_WEIGHT * colour_distances(np.array([person.look for person in people]), colours[among])
+
+        indices = np.flatnonzero(among)
+        matched = self._association.match(people, boxes[among], look_costs, limit)
+        return {int(indices[place]): person for place, person in matched.items()}
+
+    def _strong(self, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Which boxes can be trusted to be one person each. They come strongest first."""
+        confidence = self._settings.confidence
+        explained = np.tril(shared_areas(boxes, boxes), -1).sum(1) > _EXPLAINED * areas(boxes)
+        return scores >= np.where(explained, 1 - (1 - confidence) / _DOUBT, confidence)
+
+    def _coasting(self, time_s: float, seen: np.ndarray) -> dict[Identity, np.ndarray]:
+        """Those who were missed but should still be in view, where they are expected."""
+        shown = {}
+        for person in self._association.known:
+            if person.seen_s == time_s or person.sightings < 3:
+                continue
+            if time_s - person.seen_s > _COAST_S and not _hidden(person, seen, time_s - person.seen_s):
+                continue
+            box = person.box.clip(0, self._frame)
+            if areas(box) > 0.8 * areas(person.box):
+                shown[person] = box
+        return shown
+
+    def _reported(self, time_s: float, shown: dict[Identity, np.ndarray]) -> People:
+        most = self._settings.max_people
+        people = sorted(shown, key=lambda person: -sizes(shown[person]) * min(person.sightings, 5) ** 0.5)[:most]
+        order = self._association.seat(people, most)
+        boxes = np.array([*(shown[person] for person in people), np.full(4, np.nan)])
+        ids = np.array([*(person.id for person in people), 0])
+        return People.from_boxes(np.array([time_s]), boxes[None, order], ids[None, order])
+
+
+def _distinct(detections: Detections) -> tuple[np.ndarray, np.ndarray]:
+    """Boxes cut to the frame, the strongest first, without those that repeat a stronger one."""
+    order = np.argsort(-detections.scores, kind="stable")
+    boxes = detections.boxes[order].clip(0, 1)
+    kept = (boxes[:, 2:] > boxes[:, :2]).all(1) & ~np.tril(overlaps(boxes, boxes) > _DUPLICATE, -1).any(1)
+    return boxes[kept], detections.scores[order][kept]
+
+
+def _hidden(person: Identity, seen: np.ndarray, unseen_s: float) -> bool:
+    """Whether someone who is unseen lies behind one of the `seen` boxes.
+
+    Beside a person of their own size they are held there: had they walked on out of the hug, they would be seen.
+    """
+    covered = _covered(person.box[None], seen)[0]
+    if unseen_s > _HIDDEN_COAST_S or covered < 0.5:
+        return False
+    cover = seen[shared_areas(person.box[None], seen).argmax()]
+    if abs(cover[3] - person.box[3]) < 0.15 * sizes(cover):
+        person.centre[0] = person.centre[0].clip(*sorted(cover[::2] + person.extent[0] * np.array([0.4, -0.4])))
+    return True
+
+
+def _covered(boxes: np.ndarray, others: np.ndarray, own: int = 0) -> np.ndarray:
+    """The share of each box that others lie over. `own` is 1 where each box is itself among the others."""
+    return (shared_areas(boxes, others).sum(1) / areas(boxes) - own).clip(0, 1)
