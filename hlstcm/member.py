@@ -10,6 +10,7 @@ from features.clips import Task
 from hlstcm.batch import Batch
 from hlstcm.batching import Actors, batch_of, mirrored_labels
 from hlstcm.models.network import Network
+from hlstcm.profile import Profile
 from hlstcm.recipe import Recipe, Shape
 
 
@@ -22,6 +23,7 @@ class Member:
     """Logits are divided by this."""
     curve: list[dict[str, float]] = field(default_factory=list)
     """`epoch` (from 1), `loss` and `learning_rate`, for each epoch."""
+    profile: Profile | None = None
 
     @torch.inference_mode()
     def logits(self, clips: Sequence[Actors], task: Task) -> Tensor:

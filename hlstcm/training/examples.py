@@ -9,14 +9,17 @@ from features.clips import Task
 from features.errors import InputError
 from features.people import People
 from hlstcm.batching import Actors, shape_of, unmet_need
+from hlstcm.profile import Profile, Traits
 from hlstcm.recipe import Shape
 
 CACHE_BYTES = 128 << 20
 """This much of a sequence that is read from disk stays in memory. The rest is read again in each epoch."""
+_PROFILED_CLIPS = 100
+"""About this many of each class, spread over the dataset, make its profile."""
 
 
 class Examples:
-    """Reads every clip once, to find the network's shape and the clips that show somebody."""
+    """Reads every clip once, to find the network's shape, the clips that show somebody, and their profile."""
 
     def __init__(self, clips: Sequence[People], labels: Sequence[int], inputs: frozenset[str], task: Task) -> None:
         if len(clips) != len(labels) or not all(0 <= label < len(task.classes) for label in labels):
@@ -27,7 +30,9 @@ class Examples:
         room = np.inf if isinstance(clips, list | tuple) else CACHE_BYTES
         shape: Shape | None = None
         usable, cause = [], "found nobody in them"
-        for index in range(len(clips)):
+        traits: list[list[Traits]] = [[] for _ in task.classes]
+        strides, seen, skeleton = 1 + np.bincount(self.labels) // _PROFILED_CLIPS, [0] * len(traits), None
+        for index, label in enumerate(labels):
             people = clips[index]
             if not people.present.any():
                 continue
@@ -41,12 +46,17 @@ class Examples:
                     self._cached.clear()
                 shape = common
                 usable.append(index)
+                if seen[label] % strides[label] == 0:
+                    traits[label].append(Traits.of(people))
+                seen[label] += 1
+                skeleton = skeleton or people.skeleton
                 if (room := room - actors.nbytes) >= 0:
                     self._cached[index] = actors
         if shape is None:
             raise InputError(f"none of the {len(clips)} training clips can be used: the model {cause}")
         self.shape: Shape = shape
         self.usable = np.array(usable)
+        self.profile = Profile.of(traits, skeleton)
 
     def read(self, indices: np.ndarray) -> list[Actors]:
         """Clips on disk are read in their own order, which keeps the reads within a shard together."""

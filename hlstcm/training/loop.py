@@ -134,7 +134,7 @@ def _train(
     workers.follow_first(network.state_dict().values())
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise _diverged(feed, "the weights are NaN at the end", schedule.epochs - 1)
-    return Member(recipe, shape, network.eval(), curve=progress.curve)
+    return Member(recipe, shape, network.eval(), curve=progress.curve, profile=feed.examples.profile)
 
 
 def _run_name(feed: Feed) -> str:

@@ -7,12 +7,13 @@ import torch
 from torch import nn
 
 from features.clips import Task
-from features.people import People
+from features.people import MIRRORED, People
 from features.skeletons import BODY
 from hlstcm.models.network import Network
 from hlstcm.recipe import Architecture, Recipe, Sampling, Training
 
 TASK = Task(("approach", "depart", "jump"))
+REAL_WIDTHS = {"appearance": 1024, "motion": 576, "group": 1024}
 
 STANDING = np.array(
     [
@@ -69,6 +70,11 @@ def recipe(network=None, **training):
     return Recipe(network or Toy(), Sampling(8), training=Training(**training))
 
 
+def shortened(real):
+    parents = {name: shortened(parent) for name, parent in real.starts_from.items()}
+    return replace(real, training=replace(real.training, epochs=1, calibrate=False), starts_from=parents)
+
+
 def keypoints(label, times_s, seed=0, dims=2):
     """(frames, 2, 15, dims) in pixels: two people who come together, part, or jump side by side."""
     random = np.random.default_rng(seed)
@@ -81,11 +87,14 @@ def keypoints(label, times_s, seed=0, dims=2):
     return (points + 3) * 100
 
 
-def clip(label, seed=0, frames=21, fps=10.0, dims=2):
+def clip(label, seed=0, frames=21, fps=10.0, dims=2, widths=None):
     times_s = np.arange(frames) / fps
     people = People.from_keypoints(times_s, keypoints(label, times_s, seed, dims), BODY)
-    motion = np.eye(4)[label] + np.random.default_rng(seed).normal(0, 0.2, (frames, 2, 4))
-    return replace(people, streams={"motion": motion.astype(np.float16), "motion_mirrored": motion.astype(np.float16)})
+    random, streams = np.random.default_rng(seed), {}
+    for name, width in (widths or {"motion": 4}).items():
+        values = (np.arange(width) % 4 == label) + random.uniform(0, 0.4, (2, frames, 2, width))
+        streams[name], streams[name + MIRRORED] = values.astype(np.float16)
+    return replace(people, streams=streams)
 
 
 def dataset(count=30, first_seed=0, **settings):

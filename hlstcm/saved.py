@@ -1,0 +1,243 @@
+"""Models on disk: safetensors weights and JSON. Loading runs no code. docs/use-a-model.md describes the format."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from pydantic import TypeAdapter, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor
+
+import hlstcm.models.table  # noqa: F401  (defines the architectures that a saved model can name)
+from features.clips import Task
+from features.errors import InputError
+from features.skeletons import Skeleton
+from features.streams.settings import ExtractSettings
+from features.tracking.settings import TrackSettings
+from hlstcm.classifier import Classifier
+from hlstcm.member import Member
+from hlstcm.profile import Profile
+from hlstcm.recipe import Architecture, Augmentation, Combine, Recipe, Sampling, Shape, Training
+
+FORMAT = "hlstcm-model"
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+_POSE_FILE = "pose.tflite"
+_MAX_DESCRIPTION_BYTES = 64 << 20
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    classifier: Classifier
+    track: TrackSettings
+    extract: ExtractSettings
+    skeletons: tuple[Skeleton, ...] = ()
+    about: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    architecture: str
+    network: dict[str, Any]
+    sampling: Sampling
+    augmentation: Augmentation
+    training: Training
+    test_mirror: bool
+    starts_from: dict[str, "_Recipe"]
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "_Recipe":
+        parents = {name: cls.of(parent) for name, parent in recipe.starts_from.items()}
+        settings = recipe.sampling, recipe.augmentation, recipe.training, recipe.test_mirror
+        return cls(type(recipe.network).__name__, asdict(recipe.network), *settings, parents)
+
+    def restored(self) -> Recipe:
+        kinds = {kind.__name__: kind for kind in _subclasses(Architecture)}
+        if self.architecture not in kinds:
+            raise InputError(f'this version of hlstcm has no network "{self.architecture}"')
+        parents = {name: parent.restored() for name, parent in self.starts_from.items()}
+        network = _parsed(kinds[self.architecture], self.network)
+        return Recipe(network, self.sampling, self.augmentation, self.training, self.test_mirror, parents)
+
+
+@dataclass(frozen=True)
+class _Member:
+    """A Member without its weights."""
+
+    recipe: _Recipe
+    shape: Shape
+    temperature: float
+    profile: Profile | None
+    curve: list[dict[str, float]]
+
+    @classmethod
+    def of(cls, member: Member) -> "_Member":
+        values = {each.name: getattr(member, each.name) for each in fields(cls)}
+        return cls(**values | {"recipe": _Recipe.of(member.recipe)})
+
+    def restored(self, weights: Mapping[str, Tensor], device: torch.device | str) -> Member:
+        if not self.temperature > 0:
+            raise ValueError(f"temperature must be above 0, not {self.temperature}")
+        recipe = self.recipe.restored()
+        try:
+            with torch.random.fork_rng([]):
+                network = recipe.network.build(self.shape)
+            network.load_state_dict(weights)
+        except RuntimeError as error:
+            raise ValueError("the weights do not fit the network that it describes") from error
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return Member(**values | {"recipe": recipe, "network": network.to(device).eval()})
+
+
+@dataclass(frozen=True)
+class _Description:
+    task: Task
+    track: TrackSettings
+    extract: ExtractSettings
+    skeletons: tuple[Skeleton, ...]
+    about: dict[str, Any]
+    combine: Combine
+    members: dict[str, _Member]
+    weights_sha256: str
+
+
+def member_to_bytes(member: Member) -> bytes:
+    description = torch.frombuffer(bytearray(_to_json(_Member.of(member))), dtype=torch.uint8)
+    return save({**_weights(member, "weights"), "description": description})
+
+
+def member_from_bytes(data: bytes, device: torch.device | str = "cpu") -> Member:
+    with _reading("a stored network"):
+        tensors = load(data)
+        if "description" not in tensors:
+            raise ValueError("it has no description")
+        return _from_json(_Member, tensors["description"].numpy().tobytes()).restored(
+            _below(tensors, "weights"), device
+        )
+
+
+def save_model(
+    folder: str | Path,
+    classifier: Classifier,
+    track: TrackSettings,
+    extract: ExtractSettings,
+    skeletons: Sequence[Skeleton] = (),
+    about: Mapping[str, Any] = {},
+    overwrite: bool = False,
+) -> None:
+    """A pose model that is a local file is copied in, so that the folder works on other machines.
+
+    The description is written last: a folder that has one is whole. Other files in the folder are left alone.
+    """
+    folder = Path(folder)
+    if (folder / DESCRIPTION_FILE).exists() and not overwrite:
+        raise InputError(f"{folder}: already holds a model")
+    folder.mkdir(parents=True, exist_ok=True)
+    pose = Path(extract.pose.model).expanduser()
+    if "pose" in extract.streams and pose.is_file():
+        if pose.resolve() != (folder / _POSE_FILE).resolve():
+            shutil.copyfile(pose, folder / _POSE_FILE)
+        extract = replace(extract, pose=replace(extract.pose, model=_POSE_FILE))
+    members = classifier.members
+    weights = save({key: value for name in members for key, value in _weights(members[name], name).items()})
+    (folder / WEIGHTS_FILE).write_bytes(weights)
+    described = {name: _Member.of(member) for name, member in members.items()}
+    digest = hashlib.sha256(weights).hexdigest()
+    whole = _Description(
+        classifier.task, track, extract, tuple(skeletons), dict(about), classifier.combine, described, digest
+    )
+    partial = folder / f".{uuid.uuid4().hex}.partial"
+    partial.write_bytes(_to_json(whole))
+    partial.replace(folder / DESCRIPTION_FILE)
+
+
+def load_model(folder: str | os.PathLike[str], device: torch.device | str = "cpu") -> SavedModel:
+    folder = Path(folder).expanduser()
+    path = folder / DESCRIPTION_FILE
+    if not folder.exists():
+        raise InputError(f"{folder}: does not exist")
+    if not path.is_file():
+        raise InputError(f"{folder}: is not a model, which is a folder with {DESCRIPTION_FILE} and {WEIGHTS_FILE}")
+    with _reading(path):
+        if path.stat().st_size > _MAX_DESCRIPTION_BYTES:
+            raise ValueError(f"it is over {_MAX_DESCRIPTION_BYTES >> 20} MB")
+        saved = _from_json(_Description, path.read_bytes())
+        if {each.shape.classes for each in saved.members.values()} != {len(saved.task.classes)}:
+            raise ValueError(f"its networks do not have its {len(saved.task.classes)} classes")
+    with _reading(folder / WEIGHTS_FILE):
+        data = (folder / WEIGHTS_FILE).read_bytes()
+        if hashlib.sha256(data).hexdigest() != saved.weights_sha256:
+            raise ValueError(f"its checksum is not the one in {DESCRIPTION_FILE}")
+        tensors = load(data)
+    with _reading(path):
+        members = {name: each.restored(_below(tensors, name), device) for name, each in saved.members.items()}
+    extract = saved.extract.with_networks({_POSE_FILE: str(folder.absolute() / _POSE_FILE)})
+    return SavedModel(
+        Classifier(saved.task, members, saved.combine), saved.track, extract, saved.skeletons, saved.about
+    )
+
+
+def _weights(member: Member, prefix: str) -> dict[str, Tensor]:
+    return {f"{prefix}/{name}": each.cpu().contiguous().clone() for name, each in member.network.state_dict().items()}
+
+
+def _below(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {key.rpartition("/")[2]: value for key, value in tensors.items() if key.rpartition("/")[0] == prefix}
+
+
+def _to_json(description: "_Member | _Description") -> bytes:
+    values = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(description)}
+    return json.dumps(values, indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def _from_json(kind: type[_T], data: bytes) -> _T:
+    values = json.loads(data)
+    if not isinstance(values, dict) or values.pop("format", None) != FORMAT:
+        raise InputError("does not describe an hlstcm model")
+    if (version := values.pop("format_version", None)) != FORMAT_VERSION:
+        raise InputError(
+            f"has format version {version}, and this hlstcm reads version {FORMAT_VERSION}: upgrade hlstcm"
+        )
+    return _parsed(kind, values)
+
+
+def _parsed(kind: type[_T], values: object) -> _T:
+    """An unknown key is refused: leaving out a setting that this version lacks could change the predictions."""
+    return _adapter(kind).validate_python(values, extra="forbid")
+
+
+_adapter = cache(TypeAdapter)
+
+
+def _subclasses(kind: type[_T]) -> Iterator[type[_T]]:
+    for each in kind.__subclasses__():
+        yield each
+        yield from _subclasses(each)
+
+
+@contextmanager
+def _reading(what: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{what}: cannot be read ({error.strerror})") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{what}: is damaged ({'.'.join(map(str, first['loc']))}: {first['msg']})") from error
+    except (ValueError, SafetensorError, RecursionError) as error:
+        raise InputError(f"{what}: is damaged ({error})") from error
