@@ -1,0 +1,32 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: repro test test-slow test-cluster lint bench install
+
+repro: install
+	dvc repro
+
+test: install
+	pytest
+
+test-slow: install
+	pytest -m slow
+
+test-cluster: install
+	pytest -m cluster
+
+lint: install
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+
+bench: install
+	python -m benchmarks
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@

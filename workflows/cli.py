@@ -1,0 +1,31 @@
+"""The `hlstcm` command. Each subcommand imports what it needs itself, so that `--help` answers at once."""
+
+import os
+import sys
+
+import typer
+
+from features.errors import InputError
+from workflows.commands import data, init, study, use
+from workflows.quiet import NO_TELEMETRY
+
+app = typer.Typer(
+    help="Recognise what people do with each other in video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (init.init, data.check, study.ui, use.predict, use.evaluate, use.export, data.track, data.fetch_pose):
+    app.command()(command)
+app.command(hidden=True)(study.stage)
+
+
+def main() -> None:
+    os.environ.update(NO_TELEMETRY)
+    try:
+        app()
+    except InputError as error:
+        sys.exit("\n".join(f"error: {line}" for line in str(error).splitlines()))
+    except OSError as error:  # A full disk, a folder that may not be written, a server that has gone.
+        sys.exit(f"error: {f'{error.filename}: {error.strerror}' if error.filename else error}")

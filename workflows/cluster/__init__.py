@@ -1,0 +1,1 @@
+"""Work on Ray: starting or joining it, extraction on Ray Data, training on Ray Train."""

@@ -1,0 +1,62 @@
+"""The two kinds of extraction work, as values that travel to a worker and load their networks there."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from features.clips import Source
+from features.errors import InputError
+from features.people import People
+from features.skeletons import Skeleton
+from features.streams.settings import ExtractSettings
+from features.tracking.settings import TrackSettings
+
+Inputs = Sequence[tuple[Source, People | None]]
+"""Each clip, with its tracks if an earlier stage made them."""
+Runner = Callable[[Inputs, Callable[[], None]], Iterator[tuple[int, People | InputError]]]
+
+
+@dataclass(frozen=True)
+class Tracking:
+    settings: TrackSettings
+
+    @property
+    def streams(self) -> tuple[str, ...]:
+        return ()
+
+    def networks(self) -> tuple[str, ...]:
+        return (self.settings.detector,)
+
+    def load(self, copies: Mapping[str, str], decoders: int) -> Runner:
+        from features.tracking.tracker import Tracker
+
+        detector = copies.get(self.settings.detector, self.settings.detector)
+        tracker = Tracker(replace(self.settings, detector=detector), decoders=decoders)
+        return lambda inputs, on_progress: tracker.track([source for source, _ in inputs], on_progress)
+
+
+@dataclass(frozen=True)
+class Describing:
+    settings: ExtractSettings
+    skeletons: tuple[Skeleton, ...]
+    estimates_poses: bool
+    """Whether any video comes without poses. If none does, the pose model is not needed."""
+
+    @property
+    def streams(self) -> tuple[str, ...]:
+        """Those that become columns of their own."""
+        return tuple(stream for stream in self.settings.streams if stream != "pose")
+
+    @property
+    def computed(self) -> ExtractSettings:
+        return self.settings if self.estimates_poses else replace(self.settings, streams=self.streams)
+
+    def networks(self) -> tuple[str, ...]:
+        return self.computed.networks()
+
+    def load(self, copies: Mapping[str, str], decoders: int) -> Runner:
+        from features.streams.extractor import Extractor
+
+        return Extractor(self.settings.with_networks(copies), skeletons=self.skeletons, decoders=decoders).extract
+
+
+Engine = Tracking | Describing

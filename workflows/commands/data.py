@@ -1,0 +1,67 @@
+"""The commands that work on raw data without a study: `check`, `track` and `fetch-pose`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from features.errors import InputError
+
+
+def check(
+    dataset: Annotated[str, Option(help="The dataset's name, such as folder.")],
+    data: Annotated[Path, Option(help="Where it is.")],
+    poses: Annotated[Path | None, Option(help="A folder of precomputed poses.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Read a dataset and report its clips, classes, splits and problems. Inside a study, its skeletons are used."""
+    from features.datasets.checks import check_dataset
+    from rich.console import Console
+
+    from features.datasets.table import DATASETS
+    from workflows.check_view import check_view
+    from workflows.study.keys import plain
+    from workflows.study.overlay import unknown
+    from workflows.study.study import Study
+
+    if dataset not in DATASETS:
+        raise InputError(unknown("dataset", dataset, DATASETS))
+    study = Study.if_here()
+    found = check_dataset(dataset, data, poses, study.params.own_skeletons if study else ())
+    if as_json:
+        print(json.dumps(found, default=plain, indent=1))
+    else:
+        Console(markup=False, highlight=False).print(check_view(found))
+    if found.problems:
+        raise Exit(1)
+
+
+def track(
+    video: Annotated[Path, Argument(metavar="VIDEO_OR_FRAMES", help="A video file or a folder of frames.")],
+    out: Annotated[Path, Option(help="The text file to write.")],
+    fps: Annotated[float | None, Option(min=0.01, help="The frame rate of a folder of frames. By default 30.")] = None,
+    detector: Annotated[str | None, Option(help="Another transformers detector, by hub name or folder.")] = None,
+    overwrite: Annotated[bool, Option(help="Replace --out if it exists.")] = False,
+) -> None:
+    """Write every person's track, in MOTChallenge text format."""
+    if not video.exists():
+        raise InputError(f"{video} does not exist")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists already; --overwrite replaces it")
+
+    from features.clips import Source
+    from features.tracking.settings import TrackSettings
+    from features.tracking.tracker import write_tracks
+
+    settings = TrackSettings(detector) if detector else TrackSettings()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_tracks(Source(video=str(video), fps=fps), out, settings)
+
+
+def fetch_pose(folder: Annotated[Path, Argument(help="Where to put the file.")]) -> None:
+    """Get Google's BlazePose model, which is quick on a CPU, and check it against its checksum."""
+    from features.pose.download import fetch_blazepose
+
+    path = fetch_blazepose(folder).absolute()
+    print(f"{path}\nUse it with `--set pose.model={path}`, or as pose.model in params.yaml.")

@@ -1,0 +1,158 @@
+"""`hlstcm init`: a study folder in which `dvc repro` runs."""
+
+import io
+import subprocess
+import sys
+import sysconfig
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from features.errors import InputError
+
+TEMPLATE = Path(__file__).parents[1] / "template"
+
+
+def init(
+    folder: Annotated[Path, Argument(help="The study's folder, made if need be.")],
+    dataset: Annotated[
+        list[str], Option(help="demo, folder, sbu, ut, bit, cad, volleyball, ntu60 or ntu120. Repeats.")
+    ],
+    data: Annotated[list[str] | None, Option(help="Where the dataset is: one for each --dataset but demo.")] = None,
+    models: Annotated[str | None, Option(help="Names with commas between. By default, what the data suits.")] = None,
+    paper: Annotated[Literal["hlstcm", "irn"] | None, Option(help="Every row of this paper's tables.")] = None,
+    preset: Annotated[Literal["default", "paper"], Option(help="paper is each paper as written.")] = "default",
+    settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Repeats.")] = None,
+) -> None:
+    """Make a study folder in which `dvc repro` runs."""
+    from ruamel.yaml import YAML
+
+    from hlstcm.models.table import PAPER_ROWS
+    from workflows.study.params import checked
+
+    if models and paper:
+        raise InputError("give --models or --paper, not both")
+    yaml = YAML()
+    yaml.width = 4096
+    yaml.representer.add_representer(type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null"))
+    params = yaml.load(TEMPLATE / "settings.yaml")
+    names = _numbered(dataset)
+    params["datasets"][:] = names
+    params["data"].update(_places(names, data or []))
+    params["preset"] = preset
+    if models or paper:
+        params["models"][:] = PAPER_ROWS[paper] if paper else [name.strip() for name in (models or "").split(",")]
+    for setting in settings or []:
+        _set(params, setting, yaml)
+    found = checked(_plain(params, yaml))
+    if not (models or paper or any(setting.startswith("models=") for setting in settings or [])):
+        params["models"][:] = _suited(found.datasets, found.data, params["models"])
+    ignored = (TEMPLATE / "ignored.txt").read_text()
+    pipeline = (TEMPLATE / "pipeline.yaml").read_text()
+    _create(folder, {"params.yaml": _dumped(params, yaml), "dvc.yaml": pipeline, ".gitignore": ignored})
+    print(f"Made a study of {', '.join(params['models'])} on {', '.join(names)}. Next:\n  cd {folder}\n  dvc repro")
+
+
+def _dumped(params: Any, yaml: Any) -> str:
+    text = io.StringIO()
+    yaml.dump(params, text)
+    return text.getvalue()
+
+
+def _plain(params: Any, yaml: Any) -> object:
+    """As the stages will read it."""
+    return type(yaml)(typ="safe").load(_dumped(params, yaml))
+
+
+def _numbered(datasets: Sequence[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for name in datasets:
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
+    return names
+
+
+def _places(names: Sequence[str], data: Sequence[str]) -> dict[str, str]:
+    from features.datasets.table import DATASETS
+    from features.storage import is_uri
+    from workflows.study.overlay import unknown
+    from workflows.study.params import reader_of
+
+    for name in names:
+        if reader_of(name) not in DATASETS:
+            raise InputError(unknown("dataset", name, DATASETS))
+    wanting = names if len(data) == len(names) else [name for name in names if reader_of(name) != "demo"]
+    if len(data) != len(wanting):
+        raise InputError(f"give one --data for each of {', '.join(wanting) or 'the datasets other than demo'}")
+    for place in data:
+        if not is_uri(place) and not Path(place).expanduser().exists():
+            raise InputError(f"--data {place} does not exist")
+    places = [place if is_uri(place) else str(Path(place).expanduser().resolve()) for place in data]
+    return dict(zip(wanting, places, strict=True))
+
+
+def _set(params: Any, setting: str, yaml: Any) -> None:
+    from ruamel.yaml import YAMLError
+
+    key, equals, text = setting.partition("=")
+    *sections, name = key.strip().split(".")
+    if not equals:
+        raise InputError(f'--set "{setting}" must have the form KEY=VALUE')
+    if key in ("seeds", "models", "datasets") and not text.strip().startswith("["):
+        text = f"[{text}]"
+    try:
+        value = yaml.load(text)
+    except YAMLError as error:
+        raise InputError(f'--set {key}: "{text}" is not a YAML value') from error
+    names_a_file = key in ("pose.model", "appearance.backbone", "track.detector") or sections in (["data"], ["poses"])
+    if names_a_file and text and Path(text).expanduser().exists():  # Typed here, but read inside the study.
+        value = str(Path(text).expanduser().resolve())
+    for section in sections:
+        params = params.setdefault(section, {})
+        if not isinstance(params, dict):
+            raise InputError(f"--set {key}: {section} is one setting, not a section")
+    params[name] = value
+
+
+def _suited(datasets: Sequence[str], data: Any, for_video: Sequence[str]) -> list[str]:
+    from features.datasets.table import contents
+    from features.storage import is_uri
+    from workflows.study.params import reader_of
+
+    def has_video(name: str) -> bool:
+        return name not in data or is_uri(data[name]) or contents(reader_of(name), Path(data[name]))[0]
+
+    return list(for_video) if any(map(has_video, datasets)) else ["irn"]
+
+
+def _create(folder: Path, files: dict[str, str]) -> None:
+    for name in (*files, ".dvc", "models", "results", "work"):  # DVC empties the last three when it runs.
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists already; choose a new folder for the study")
+
+    def run(*command: str, check: bool = True) -> bool:
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        if check and done.returncode:
+            raise InputError(f"{folder}: `{' '.join(command)}` failed: {' '.join(done.stderr.split())}")
+        return not done.returncode
+
+    folder.mkdir(parents=True, exist_ok=True)
+    run("git", "init", "--quiet")
+    run(sys.executable, "-m", "dvc", "init", "--quiet")
+    files = {**files, ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n"}
+    for name, text in files.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    with suppress(OSError):  # Only a convenience, and some file systems have no links.
+        (folder / ".bin").mkdir()
+        (folder / ".bin" / "hlstcm").symlink_to(Path(sysconfig.get_path("scripts"), "hlstcm"))
+    # `dvc exp run` needs a commit, and git needs an author for it.
+    known = run("git", "var", "GIT_AUTHOR_IDENT", check=False)
+    author = () if known else ("-c", "user.name=hlstcm", "-c", "user.email=hlstcm@localhost")
+    ours = [*files, ".dvc/.gitignore", ".dvcignore"]
+    run("git", "add", "--", *ours)
+    run("git", *author, "commit", "--quiet", "--message", "Start a study", "--", *ours)

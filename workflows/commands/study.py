@@ -1,0 +1,43 @@
+"""The commands that run inside a study: `hlstcm ui`, and `hlstcm stage` for dvc.yaml."""
+
+import importlib
+import os
+import sys
+import time
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from features.errors import InputError
+
+Stage = Literal["fingerprint", "index", "track", "extract", "train", "evaluate", "report"]
+
+
+def stage(name: Stage, arguments: Annotated[list[str] | None, Argument()] = None) -> None:
+    """Run one stage of dvc.yaml."""
+    started = time.monotonic()
+    from workflows.study.records import write_record
+    from workflows.study.study import Study
+
+    study = Study.here()
+    importlib.import_module(f"workflows.stages.{name}").run(study, *arguments or ())
+    write_record(study.work("timings", f"{'.'.join([name, *(arguments or ())])}.json"), time.monotonic() - started)
+
+
+def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
+    """Browse this study's runs in MLflow, served on loopback."""
+    from workflows.runs.client import tracking_uri
+    from workflows.study.study import Study
+
+    study = Study.here()
+    uri = tracking_uri(study)
+    if uri.startswith("http"):
+        print(f"This study's runs are at {uri}")
+        return
+    if study.params.mlflow.tracking_uri is None and not (study.home / "mlflow.db").exists():
+        raise InputError(f"{study.home} has no runs yet; run `dvc repro` first")
+    print(f"The runs will be at http://127.0.0.1:{port} in a few seconds. Ctrl-C stops the server.", flush=True)
+    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    options += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level warning"]
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # Several more processes, for features we do not use.
+    os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options])

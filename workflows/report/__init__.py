@@ -1,0 +1,1 @@
+"""results/report.html: one page for a whole study."""

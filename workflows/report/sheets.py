@@ -1,0 +1,38 @@
+"""Pictures of clips as the models see them: the chosen actors' boxes, identities and skeletons."""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+
+import cv2
+from features.contact_sheet import contact_sheet
+
+from features.actors import choose_actors
+from features.clips import Clip, Listing, Task
+from features.shards import read_shard
+from workflows.cluster.transfers import on_this_machine
+from workflows.study.records import Manifest
+from workflows.study.store import Store
+
+_SAMPLES = 12
+
+
+def sheet(store: Store, task: Task, manifest: Manifest, captioned: Sequence[tuple[str, Clip]]) -> bytes:
+    """A JPEG with a row for each clip."""
+    rows = []
+    with on_this_machine([clip.source for _, clip in captioned]) as sources:
+        for (caption, clip), source in zip(captioned, sources, strict=True):
+            shard, key = manifest.shards[clip.id]
+            _, people = next(read_shard(store.root / shard, [key]))
+            rows.append((caption, source, choose_actors(people, task, clip.actors)))
+        pixels = cv2.cvtColor(contact_sheet(rows), cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+def sample_sheet(store: Store, listing: Listing, manifest: Manifest) -> bytes:
+    """A few clips, taken from each class in turn."""
+    clips = [clip for clip in listing.clips if clip.id in manifest.shards]
+    by_class = [[clip for clip in clips if clip.label == label] for label in listing.task.classes]
+    spread = [of_class[:: max(1, len(of_class) // 2)] for of_class in by_class]
+    samples = [clip for clip in chain.from_iterable(zip_longest(*spread)) if clip][:_SAMPLES]
+    mark = "synthetic " if listing.synthetic else ""
+    return sheet(store, listing.task, manifest, [(f"{mark}{clip.label}: {clip.id}", clip) for clip in samples])

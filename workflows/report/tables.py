@@ -1,0 +1,70 @@
+"""A study's figures beside the published ones, in the order of the papers' tables."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from features.clips import Listing
+from hlstcm.models.hlstcm.published import PUBLISHED as HLSTCM_PUBLISHED
+from hlstcm.models.irn.published import PUBLISHED as IRN_PUBLISHED
+from hlstcm.models.table import PAPER_ROWS
+from workflows.study.outcome import Summary
+from workflows.study.params import reader_of
+from workflows.study.records import read_record
+from workflows.study.study import Study
+
+_TITLES = {model: title for rows in PAPER_ROWS.values() for model, title in rows.items()}
+
+
+@dataclass(frozen=True)
+class Row:
+    model: str
+    title: str
+    """As in its paper."""
+    summary: Summary
+    published: float | None
+    published_by_class: list[float | None]
+    """As fractions."""
+
+
+@dataclass(frozen=True)
+class Table:
+    dataset: str
+    protocol: str
+    rows: list[Row]
+
+    @property
+    def data(self) -> str:
+        return self.rows[0].summary.data
+
+
+def tables_of(study: Study, dataset: str, listing: Listing) -> list[Table]:
+    models = sorted(study.models(dataset, listing), key=lambda name: [*_TITLES, name].index(name))
+    summaries = {name: read_record(study.results(dataset, name, "metrics.json"), dict[str, Summary]) for name in models}
+    tables = []
+    for protocol in listing.protocols:
+        rows = []
+        for name in models:
+            figures = _published(reader_of(dataset), protocol.name, name) if protocol.published else {}
+            by_class = [figures.get(_spelling(label)) for label in listing.task.classes]
+            summary = summaries[name][protocol.name]
+            rows.append(Row(name, _TITLES.get(name, name), summary, figures.get("average"), by_class))
+        tables.append(Table(dataset, protocol.name, rows))
+    return tables
+
+
+def _published(dataset: str, protocol: str, model: str) -> Mapping[str, float]:
+    for paper in (HLSTCM_PUBLISHED, IRN_PUBLISHED):
+        figures = paper.get((dataset, protocol)) or paper.get((dataset, None), {})
+        if model in figures:
+            return {_spelling(column): percent / 100 for column, percent in figures[model].items()}
+    return {}
+
+
+def _spelling(label: str) -> str:
+    """Copies of a dataset name their class folders high-five, high_five or HighFive."""
+    return re.sub(r"[\W_]", "", label).lower()
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}"

@@ -1,0 +1,1 @@
+"""The DVC stages, a module each, in the order of dvc.yaml."""

@@ -1,0 +1,64 @@
+"""fingerprint: a small file per stage that changes when that stage's data, settings or code do.
+
+DVC cannot see installed code, linked folders or remote storage, so this stage runs every time and must stay quick.
+"""
+
+from pathlib import Path
+
+from features.datasets.table import contents, watched_paths
+from features.errors import InputError
+from features.storage import local
+from workflows.study.data import data_folder, poses_folder
+from workflows.study.keys import code_key, key_of, modules_in, state_key
+from workflows.study.params import reader_of
+from workflows.study.records import write_record
+from workflows.study.shard_plans import EXTRACT_CODE, TRACK_CODE
+from workflows.study.study import Study, inputs_of, needs_video
+from workflows.study.training_plans import TRAIN_CODE, recipe_key
+
+
+def run(study: Study) -> None:
+    params = study.params
+    models = {dataset: {name: params.model(name, dataset) for name in params.models} for dataset in params.datasets}
+    data, video = {}, {}
+    for dataset in params.datasets:
+        poses = poses_folder(study, dataset)
+        where = (reader_of(dataset), data_folder(study, dataset).path, poses and poses.path)
+        data[dataset] = [state_key(local(Path(path))) for path in watched_paths(*where)]
+        video[dataset] = contents(*where)[0]
+    for dataset, own in models.items():
+        blind = [name for name, model in own.items() if needs_video(model)]
+        if blind and not video[dataset] and (len(blind) == len(own) or not any(video.values())):
+            raise InputError(f"params.yaml: the model {blind[0]} needs video, and {dataset} has none; use irn")
+
+    store = study.store.identity()
+    tracking = study.tracking()
+    extraction = {
+        dataset: study.extraction(dataset, frozenset().union(*map(inputs_of, own.values())))
+        for dataset, own in models.items()
+    }
+    networks = [name for settings in extraction.values() for name in settings.networks()]
+    recipes = {
+        f"{dataset}/{name}": [model.combine, {member: recipe_key(recipe) for member, recipe in model.members.items()}]
+        for dataset, own in models.items()
+        for name, model in own.items()
+    }
+    failures = params.max_failed_share
+    parts = {
+        "index": (data, params.data, params.poses, params.skeletons, code_key("workflows.stages.index")),
+        "track": (store, failures, tracking, _local_weights([tracking.detector]), code_key(*TRACK_CODE)),
+        "extract": (store, failures, extraction, _local_weights(networks), params.skeletons, code_key(*EXTRACT_CODE)),
+        "train": (store, recipes, extraction, params.seeds, params.early_prediction, code_key(*TRAIN_CODE)),
+        "evaluate": (params.mlflow, code_key("workflows.stages.evaluate", *modules_in("workflows.runs"))),
+        "report": (
+            params,
+            code_key("workflows.stages.report", *modules_in("workflows.report")),
+            (Path(__file__).parents[1] / "report" / "page.html").read_text(),
+        ),
+    }
+    for stage, values in parts.items():
+        write_record(study.work("fingerprints", f"{stage}.json"), key_of(values))
+
+
+def _local_weights(names: list[str]) -> list[str]:
+    return [state_key(local(Path(name))) for name in names if Path(name).is_absolute()]

@@ -1,0 +1,1 @@
+"""A study: its settings, its folders, and the work that follows from them."""

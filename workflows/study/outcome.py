@@ -1,0 +1,183 @@
+"""One model's predictions on one dataset, and the figures that follow from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hlstcm.metrics import NO_PREDICTION, Scores, interval, predicted, score
+from workflows.study.records import Index, Manifest, TrainedFold
+from workflows.study.store import Store
+
+PREDICTIONS = pa.schema(
+    {
+        "protocol": pa.string(),
+        "fold": pa.string(),
+        "seed": pa.int64(),
+        "clip_id": pa.string(),
+        "label": pa.string(),
+        "predicted": pa.string(),
+        "probabilities": pa.list_(pa.float32()),
+        "problem": pa.string(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A protocol's entry in metrics.json. Shares are fractions of all its test clips, and means over the seeds."""
+
+    accuracy: float
+    mean_class_accuracy: float
+    accuracy_std: float | None
+    """Between seeds."""
+    calibration_error: float | None
+    clips: int
+    data: str
+    """"synthetic", "published protocol" or "not a published protocol"."""
+    # `dvc metrics show` passes over lists, which keeps its table narrow.
+    interval: list[float]
+    seed_accuracy: list[float]
+    fold_accuracy: list[float]
+    classes: list[str]
+    class_accuracy: list[float | None]
+    confusion: list[list[int]]
+    """Summed over the seeds, with a last column for clips that got no prediction."""
+    observed: list[float]
+    early_accuracy: list[float]
+    """When only that share of each clip is observed."""
+    class_accuracy_partners_swapped: list[float | None]
+    """When each test clip's second actor comes from another test clip of its class."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    dataset: str
+    model: str
+    index: Index
+    manifest: Manifest
+    folds: Sequence[TrainedFold]
+    store: Store
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.index.listing.task.classes
+
+    @property
+    def title(self) -> str:
+        return f"{self.dataset} (synthetic)" if self.index.listing.synthetic else self.dataset
+
+    @cached_property
+    def _labels(self) -> dict[str, int]:
+        return {clip.id: self.classes.index(clip.label) for clip in self.index.listing.clips}
+
+    @cached_property
+    def _tested(self) -> dict[str, "_Tested"]:
+        tests = {(each.name, fold.name): fold.test for each in self.index.listing.protocols for fold in each.folds}
+        return {fold.folder: self._read(fold, tests[fold.protocol, fold.fold]) for fold in self.folds}
+
+    def _read(self, fold: TrainedFold, clips: Sequence[str]) -> "_Tested":
+        tested = _Tested(clips, {clip: self.manifest.failed.get(clip) for clip in clips}, {})
+        places = {clip: place for place, clip in enumerate(clips)}
+        for key in fold.predictions:
+            with self.store.predictions(key).open() as file:
+                rows = pq.read_table(file).to_pylist()
+            for row in rows:
+                condition = (row["observed"], row["partner_swapped"])
+                if condition not in tested.probabilities:
+                    tested.probabilities[condition] = np.full((len(clips), len(self.classes)), np.nan, np.float32)
+                if row["probabilities"]:
+                    tested.probabilities[condition][places[row["clip_id"]]] = row["probabilities"]
+                elif condition == _WHOLE:
+                    tested.problems[row["clip_id"]] = row["problem"]
+        return tested
+
+    def _arrays(self, folds: Sequence[TrainedFold], condition: tuple[float, bool]) -> tuple[np.ndarray, np.ndarray]:
+        tested = [self._tested[fold.folder] for fold in folds]
+        labels = np.array([self._labels[clip] for each in tested for clip in each.clips])
+        nothing = [np.full((len(each.clips), len(self.classes)), np.nan, np.float32) for each in tested]
+        parts = [each.probabilities.get(condition, none) for each, none in zip(tested, nothing, strict=True)]
+        return labels, np.concatenate(parts)
+
+    def scores(self, folds: Sequence[TrainedFold], observed: float = 1.0) -> Scores:
+        return score(*self._arrays(folds, (observed, False)), self.classes)
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        listing = self.index.listing
+        kinds = {True: "published protocol", False: "not a published protocol"}
+        return {
+            protocol.name: self._summary(
+                [fold for fold in self.folds if fold.protocol == protocol.name],
+                "synthetic" if listing.synthetic else kinds[protocol.published],
+            )
+            for protocol in listing.protocols
+        }
+
+    def _summary(self, folds: list[TrainedFold], data: str) -> Summary:
+        whole = self.scores(folds)
+        seeds = [self.scores([each for each in folds if each.seed == seed]) for seed in _distinct(folds, "seed")]
+        errors = [each.calibration_error for each in seeds if each.calibration_error is not None]
+        observed = sorted({share for fold in folds for share, _ in self._tested[fold.folder].probabilities})
+        labels, swapped = self._arrays(folds, (1.0, True))
+        made = predicted(swapped) != NO_PREDICTION
+        by_class = score(labels[made], swapped[made], self.classes).class_accuracy if made.any() else {}
+        return Summary(
+            accuracy=whole.accuracy,
+            mean_class_accuracy=whole.mean_class_accuracy,
+            accuracy_std=float(np.std([each.accuracy for each in seeds], ddof=1)) if len(seeds) > 1 else None,
+            calibration_error=float(np.mean(errors)) if errors else None,
+            clips=seeds[0].clips,
+            data=data,
+            interval=list(interval(whole.accuracy, seeds[0].clips)),
+            seed_accuracy=[each.accuracy for each in seeds],
+            fold_accuracy=[
+                self.scores([each for each in folds if each.fold == name]).accuracy for name in _distinct(folds, "fold")
+            ],
+            classes=list(self.classes),
+            class_accuracy=list(whole.class_accuracy.values()),
+            confusion=whole.confusion,
+            observed=observed,
+            early_accuracy=[self.scores(folds, share).accuracy for share in observed],
+            class_accuracy_partners_swapped=list(by_class.values()),
+        )
+
+    def predictions(self) -> pa.Table:
+        """A row per test clip and seed. `probabilities` is in the order of the classes in metrics.json."""
+        rows = []
+        for fold in self.folds:
+            tested = self._tested[fold.folder]
+            labels, probabilities = self._arrays([fold], _WHOLE)
+            for clip, label, guess, row in zip(
+                tested.clips, labels, predicted(probabilities), probabilities, strict=True
+            ):
+                answer = (None, None) if guess == NO_PREDICTION else (self.classes[guess], row)
+                values = (
+                    fold.protocol,
+                    fold.fold,
+                    fold.seed,
+                    clip,
+                    self.classes[label],
+                    *answer,
+                    tested.problems[clip],
+                )
+                rows.append(dict(zip(PREDICTIONS.names, values, strict=True)))
+        return pa.Table.from_pylist(rows, PREDICTIONS)
+
+
+_WHOLE = (1.0, False)
+
+
+@dataclass(frozen=True)
+class _Tested:
+    clips: Sequence[str]
+    problems: dict[str, str | None]
+    probabilities: dict[tuple[float, bool], np.ndarray]
+    """By the share observed and whether partners are swapped."""
+
+
+def _distinct(folds: Sequence[TrainedFold], field: str) -> list[object]:
+    return list(dict.fromkeys(getattr(fold, field) for fold in folds))

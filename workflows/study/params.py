@@ -1,0 +1,138 @@
+"""params.yaml: read, checked, and turned into the settings of each part."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from ruamel.yaml import YAML, YAMLError
+
+from features.clips import Task
+from features.datasets.table import DATASETS
+from features.errors import InputError
+from features.skeletons import Skeleton
+from features.streams.settings import ExtractSettings, paper_settings
+from features.tracking.settings import TrackSettings
+from hlstcm.models.table import MODEL_NAMES, model_for
+from hlstcm.recipe import Context, Model, Preset, Recipe
+from workflows.cluster.settings import RaySettings
+from workflows.study.overlay import overlay, unknown
+
+Section = Mapping[str, Any]
+"""Settings that are laid over what the preset chooses, and checked then."""
+
+ANY_TASK = Task(classes=())
+"""Stands in before a dataset is indexed. What a model reads does not depend on the task."""
+
+
+def reader_of(dataset: str) -> str:
+    """A study tells datasets of one kind apart by a suffix: `folder`, `folder-2`."""
+    return dataset.partition("-")[0]
+
+
+@dataclass(frozen=True)
+class MlflowSettings:
+    tracking_uri: str | None = None
+    """Left out, an SQLite file in the study."""
+    experiment: str | None = None
+    """Left out, the name of the study's folder."""
+
+
+@dataclass(frozen=True)
+class Params:
+    datasets: tuple[str, ...] = ("demo",)
+    data: Mapping[str, str] = field(default_factory=dict)
+    poses: Mapping[str, str] = field(default_factory=dict)
+    models: tuple[str, ...] = ("irn",)
+    preset: Preset = "default"
+    seeds: tuple[int, ...] = (0,)
+    early_prediction: bool = True
+    max_failed_share: float = 0.1
+    skeletons: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    track: TrackSettings = field(default_factory=TrackSettings)
+    extract: Section = field(default_factory=dict)
+    appearance: Section = field(default_factory=dict)
+    motion: Section = field(default_factory=dict)
+    pose: Section = field(default_factory=dict)
+    sampling: Section = field(default_factory=dict)
+    augmentation: Section = field(default_factory=dict)
+    training: Section = field(default_factory=dict)
+    recipes: Mapping[str, Section] = field(default_factory=dict)
+    storage: str = "store"
+    ray: RaySettings = field(default_factory=RaySettings)
+    mlflow: MlflowSettings = field(default_factory=MlflowSettings)
+
+    def __post_init__(self) -> None:
+        for name in ("datasets", "models", "seeds"):
+            values = getattr(self, name)
+            if not values or len(set(values)) < len(values):
+                raise ValueError(f"{name} must list at least one, and none twice")
+        _require_known("dataset", map(reader_of, self.datasets), DATASETS)
+        _require_known("model", [*self.models, *self.recipes], MODEL_NAMES)
+        for dataset in self.datasets:
+            if not dataset.replace("-", "_").isidentifier():
+                raise ValueError(f'the dataset name "{dataset}" may hold only letters, digits, "-" and "_"')
+            if reader_of(dataset) != "demo" and dataset not in self.data:
+                raise ValueError(f"data.{dataset} must say where that dataset is")
+        _require_known("dataset", map(reader_of, [*self.data, *self.poses]), DATASETS)
+        if not all(0 <= seed < 2**32 for seed in self.seeds):
+            raise ValueError("seeds must be from 0 to 4294967295")
+        if not 0 <= self.max_failed_share < 1:
+            raise ValueError(f"max_failed_share must be at least 0 and below 1, not {self.max_failed_share}")
+        if "streams" in self.extract:
+            raise ValueError("extract.streams follows from the models; choose those instead")
+        for uri in (self.storage, self.mlflow.tracking_uri or "", *self.data.values(), *self.poses.values()):
+            parts = urlsplit(uri)
+            if parts.password or {"access_key", "secret_key", "password"} & parse_qs(parts.query).keys():
+                raise ValueError(f"the address of {parts.hostname} holds credentials; put them in the environment")
+
+    @property
+    def own_skeletons(self) -> tuple[Skeleton, ...]:
+        return tuple(Skeleton(name, joints) for name, joints in self.skeletons.items())
+
+    def model(self, name: str, dataset: str, task: Task = ANY_TASK) -> Model:
+        model = model_for(name, Context(self.preset, reader_of(dataset), task))
+        members = {member: self._adjusted(recipe, [member, name]) for member, recipe in model.members.items()}
+        return replace(model, members=members)
+
+    def _adjusted(self, recipe: Recipe, names: list[str]) -> Recipe:
+        """The study's settings reach a network's parents too, whose sizes must match its own."""
+        parents = {role: self._adjusted(parent, names) for role, parent in recipe.starts_from.items()}
+        general = {"sampling": self.sampling, "augmentation": self.augmentation, "training": self.training}
+        recipe = overlay(replace(recipe, starts_from=parents), general)
+        for name in names:
+            recipe = overlay(recipe, self.recipes.get(name), f"recipes.{name}")
+        return recipe
+
+    def extraction(self, dataset: str, streams: frozenset[str], every_frame: bool = False) -> ExtractSettings:
+        settings = paper_settings(reader_of(dataset)) if self.preset == "paper" else ExtractSettings()
+        settings = replace(settings, streams=tuple(sorted(streams)), fps=None if every_frame else settings.fps)
+        settings = overlay(settings, self.extract, "extract")
+        return overlay(settings, {"appearance": self.appearance, "motion": self.motion, "pose": self.pose})
+
+
+def _require_known(what: str, names: Any, known: Any) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(unknown(what, name, known))
+
+
+def checked(values: object) -> Params:
+    """Settings from parsed YAML. Every section is tried now, so that no mistake waits for its stage."""
+    params = overlay(Params(), values)
+    params.own_skeletons  # noqa: B018
+    for dataset in params.datasets:
+        params.extraction(dataset, frozenset())
+        for model in (*params.models, *params.recipes):
+            params.model(model, dataset)
+    return params
+
+
+def read_params(path: Path) -> Params:
+    try:
+        return checked(YAML(typ="safe").load(path))
+    except FileNotFoundError as error:
+        raise InputError(f"{path.absolute()} does not exist; run this in a folder that `hlstcm init` made") from error
+    except YAMLError as error:
+        raise InputError(f"{path.name}: {' '.join(str(error).split())}") from error

@@ -1,0 +1,64 @@
+"""The JSON files that stages hand to each other."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from features.clips import Listing
+from workflows.study.keys import plain
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Index:
+    listing: Listing
+    keys: Mapping[str, str]
+    """For each clip id, the key of its content and time span."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Which shard holds each clip of a dataset. Shards are read only through this."""
+
+    shards: Mapping[str, tuple[str, str]]
+    """Clip id -> (the shard, relative to the store; the clip's key in it)."""
+    failed: Mapping[str, str]
+    """Clip id -> why it has no shard."""
+    contents: Mapping[str, str] = field(default_factory=dict)
+    """A key of the settings and code behind each stream, and under "people", behind the rest."""
+
+
+@dataclass(frozen=True)
+class TrainedFold:
+    protocol: str
+    fold: str
+    seed: int
+    predictions: tuple[str, ...]
+    """Keys in the store. Together they hold each test clip that has a shard, once."""
+    curves: Mapping[str, list[Mapping[str, float]]]
+    """For each member of the model, a row of figures per epoch."""
+    folder: str
+    """The fold's model, relative to the study."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    folds: tuple[TrainedFold, ...] = ()
+    skipped: str | None = None
+    """Why this model does not apply to this dataset."""
+
+
+def write_record(path: Path, record: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.part")
+    draft.write_text(json.dumps(record, default=plain, indent=1) + "\n")
+    draft.replace(path)
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    return TypeAdapter(kind).validate_json(path.read_bytes())

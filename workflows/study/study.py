@@ -1,0 +1,84 @@
+"""A study's folder: its settings, and where each thing lies in it."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from features.clips import Listing
+from features.storage import Place, is_uri, local
+from features.streams.settings import ExtractSettings
+from features.tracking.settings import TrackSettings
+from hlstcm.recipe import Model
+from workflows.study.params import Params, read_params
+from workflows.study.records import Index, Manifest, Trained, read_record
+from workflows.study.store import Store
+
+_FROM_PIXELS = frozenset({"appearance", "motion", "group"})
+
+
+def inputs_of(model: Model) -> frozenset[str]:
+    return frozenset().union(*(recipe.network.inputs for recipe in model.members.values()))
+
+
+def needs_video(model: Model) -> bool:
+    return bool(inputs_of(model) & _FROM_PIXELS)
+
+
+@dataclass(frozen=True)
+class Study:
+    root: Path
+    home: Path
+    """Where relative paths in params.yaml start. It is `root`, except in the copy that `dvc exp run --temp` makes."""
+    params: Params
+
+    @classmethod
+    def here(cls) -> "Study":
+        root = Path.cwd()
+        return cls(root, Path(os.environ.get("DVC_ROOT", root)), read_params(root / "params.yaml"))
+
+    @classmethod
+    def if_here(cls) -> "Study | None":
+        """For commands that work anywhere, and take a study's settings when run inside one."""
+        pipeline = Path("dvc.yaml")
+        return cls.here() if pipeline.is_file() and b"hlstcm stage" in pipeline.read_bytes() else None
+
+    def place(self, text: str) -> Place:
+        return Place.parse(text) if is_uri(text) else local((self.home / Path(text).expanduser()).resolve())
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.place(self.params.storage))
+
+    def work(self, *parts: str) -> Path:
+        return self.root.joinpath("work", *parts)
+
+    def results(self, *parts: str) -> Path:
+        return self.root.joinpath("results", *parts)
+
+    def index(self, dataset: str) -> Index:
+        return read_record(self.work("index", f"{dataset}.json"), Index)
+
+    def manifest(self, stage: str, dataset: str) -> Manifest:
+        return read_record(self.work(stage, f"{dataset}.json"), Manifest)
+
+    def trained(self, dataset: str, model: str) -> Trained:
+        return read_record(self.work("train", dataset, f"{model}.json"), Trained)
+
+    def models(self, dataset: str, listing: Listing) -> dict[str, Model]:
+        """The study's models that this dataset can feed."""
+        video = any(clip.source.video for clip in listing.clips)
+        models = {name: self.params.model(name, dataset, listing.task) for name in self.params.models}
+        return {name: model for name, model in models.items() if video or not needs_video(model)}
+
+    def tracking(self) -> TrackSettings:
+        return replace(self.params.track, detector=self._network(self.params.track.detector))
+
+    def extraction(self, dataset: str, streams: frozenset[str], every_frame: bool = False) -> ExtractSettings:
+        settings = self.params.extraction(dataset, streams, every_frame)
+        return settings.with_networks({name: self._network(name) for name in settings.networks()})
+
+    def _network(self, name: str) -> str:
+        """A hub name as it is, and a path made absolute, since workers have another working directory."""
+        path = self.home / Path(name).expanduser()
+        return str(path.resolve()) if path.exists() else name

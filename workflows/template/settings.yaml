@@ -1,0 +1,23 @@
+# The study that `dvc repro` runs. docs/settings.md lists every setting. `auto` keeps the preset's choice.
+
+datasets: [demo]  # demo (synthetic), folder (your own clips), sbu, ut, bit, cad, volleyball, ntu60, ntu120
+data: {}  # where each one is, as in {sbu: /data/sbu}: a path or an s3:// address
+models: [hlstcm, irn, fusion]  # also co_lstsm, b1 to b4, and IRN's variants
+preset: default  # default: the best per unit of compute; paper: each paper as written, which wants a GPU
+seeds: [0]  # three give a spread
+
+training:
+  epochs: auto  # follows from the number of clips
+  learning_rate: auto
+  batch_size: auto
+
+appearance:
+  backbone: auto  # any timm or DINOv2 model, by hub name or folder
+pose:
+  model: usyd-community/vitpose-base-simple  # or, quicker on a CPU, the file that `hlstcm fetch-pose` gets
+
+storage: store  # shards and checkpoints; on a cluster, a shared mount or s3://bucket/prefix
+ray:
+  address: null  # null starts Ray on this machine; host:port joins a cluster
+mlflow:
+  tracking_uri: null  # null keeps the runs in mlflow.db here; or a server's address
