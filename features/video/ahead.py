@@ -15,7 +15,7 @@ def run_ahead(
 ) -> Generator[tuple[int, Item | InputError | None], None, None]:
     """Runs `produce(job)` for each job, `threads` at a time and at most `depth` items ahead of the caller.
 
-    Gives (job, item) in order within a job, and ends each job with None or with its InputError. Other errors are raised.
+    Gives (job, item) in order within a job, and ends a job with None or its InputError. Other errors are raised.
     """
     waiting = iter(range(jobs))
     ready: queue.Queue[tuple[int, Item | Exception | None]] = queue.Queue()

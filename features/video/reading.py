@@ -11,8 +11,8 @@ from features.clips import Source
 from features.errors import InputError
 from features.video.files import DEFAULT_FPS, IMAGE_SUFFIXES, numbered_files, span
 
-_EARLY_S = 0.002
-"""A frame this much before a tick is on it: some containers round times to the millisecond."""
+SAME_TIME_S = 0.002
+"""Times this close are the same: some containers round them to the millisecond."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Sampler:
     def due(self, time_s: float) -> bool:
         if self._rate_hz is None:
             return True
-        last, self._tick = self._tick, math.floor((time_s + _EARLY_S) * self._rate_hz)
+        last, self._tick = self._tick, math.floor((time_s + SAME_TIME_S) * self._rate_hz)
         return self._tick > last
 
 

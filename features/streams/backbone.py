@@ -1,0 +1,102 @@
+"""Pretrained image networks, cut to one feature map."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from features.devices import fast_dtype
+from features.errors import InputError
+from features.streams.pretrained import first_line, load_pretrained
+from features.streams.settings import AppearanceSettings
+from features.streams.weights import find_backbone
+
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_ALEXNET_SIZE = 224
+
+
+class Backbone:
+    """Describes crops and their mirror images."""
+
+    def __init__(self, settings: AppearanceSettings, device: torch.device) -> None:
+        path = find_backbone(settings.backbone)
+        self.size = _ALEXNET_SIZE if path.is_file() else settings.size
+        self._grid, self._dtype = settings.grid, fast_dtype(device)
+        try:
+            network, (mean, std) = _load_alexnet(path) if path.is_file() else _load_folder(path, settings)
+            self.network = network.eval().to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.mean, self.std = (255 * torch.tensor(each, device=device).view(3, 1, 1) for each in (mean, std))
+            self.width = self.describe(torch.zeros(1, 3, self.size, self.size, device=device)).shape[-1]
+        except (InputError, torch.OutOfMemoryError):
+            raise
+        except Exception as error:  # Each library has errors of its own for files that are not what it expects.
+            raise InputError(f'backbone "{settings.backbone}" cannot be used: {first_line(error)}') from error
+
+    @torch.inference_mode()
+    def describe(self, crops: Tensor) -> np.ndarray:
+        """(crops, 3, size, size) from 0 to 255 -> (plain or mirrored, crops, channels x grid x grid) float16."""
+        images = ((crops - self.mean) / self.std).to(self._dtype, memory_format=torch.channels_last)
+        # A CPU is fastest on a few crops at a time, whose activations stay in its cache.
+        chunks = images.split(len(images) if images.is_cuda else 8)
+        described = [self._pooled(torch.cat([chunk, chunk.flip(-1)])).unflatten(0, (2, -1)) for chunk in chunks]
+        return torch.cat(described, dim=1).half().cpu().numpy()
+
+    def _pooled(self, images: Tensor) -> Tensor:
+        features = self.network(images.contiguous(memory_format=torch.channels_last)).float()
+        if features.ndim == 4:
+            features = nn.functional.adaptive_avg_pool2d(features, self._grid)
+        return features.flatten(1)
+
+
+class _OneMap(nn.Module):
+    """A timm or transformers backbone's only feature map, as (crops, channels, rows, columns)."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> Tensor:
+        output = self.network(images)
+        features = getattr(output, "feature_maps", output)[0]
+        return features.movedim(-1, 1) if getattr(self.network, "output_fmt", None) == "NHWC" else features
+
+
+_Loaded = tuple[nn.Module, tuple[Sequence[float], Sequence[float]]]
+"""A network, and the mean and spread by which its input is normalised."""
+
+
+def _load_alexnet(path: Path) -> _Loaded:
+    from safetensors.torch import load_file
+    from torchvision.models import alexnet
+
+    with torch.device("meta"):
+        network = alexnet()
+    weights = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+    network.load_state_dict(weights, assign=True)
+    network.classifier = network.classifier[:3]  # Dropout, fc6 and its ReLU.
+    return network, _IMAGENET
+
+
+def _load_folder(folder: Path, settings: AppearanceSettings) -> _Loaded:
+    config = json.loads((folder / "config.json").read_bytes())
+    if "architecture" in config:
+        import timm
+
+        given = config.get("pretrained_cfg", config)
+        size = {"img_size": settings.size} if given.get("fixed_input_size") else {}
+        name = f"local-dir:{folder}"
+        network = timm.create_model(name, pretrained=True, features_only=True, out_indices=(settings.stage,), **size)
+        return _OneMap(network), (given.get("mean", _IMAGENET[0]), given.get("std", _IMAGENET[1]))
+
+    from transformers import MODEL_FOR_BACKBONE_MAPPING, AutoConfig
+
+    kind = type(AutoConfig.from_pretrained(folder, trust_remote_code=False))
+    if kind not in MODEL_FOR_BACKBONE_MAPPING:
+        raise InputError(f'backbone "{settings.backbone}" gives no feature maps; choose a timm or DINOv2 model')
+    network = load_pretrained(MODEL_FOR_BACKBONE_MAPPING[kind], folder, out_indices=[settings.stage])
+    processor = folder / "preprocessor_config.json"
+    given = json.loads(processor.read_bytes()) if processor.is_file() else {}
+    return _OneMap(network), (given.get("image_mean", _IMAGENET[0]), given.get("image_std", _IMAGENET[1]))

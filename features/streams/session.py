@@ -1,0 +1,107 @@
+"""One clip's extraction, a frame at a time. Whole clips and live streams both go through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from features.people import People
+from features.pose.blazepose import BlazePose
+from features.pose.following import PoseFollower
+from features.pose.download import find_pose_model
+from features.streams.following import Follower
+from features.streams.picture import Picture
+from features.streams.settings import ExtractSettings
+from features.video.reading import Frame, Sampler
+
+if TYPE_CHECKING:
+    import torch
+
+    from features.pose.vitpose import Bodies, VitPose
+    from features.streams.appearance import Appearance, Crops
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One frame with all that needs the frames before it done, and the rest waiting for a batch."""
+
+    people: People
+    crops: "Crops | None"
+    bodies: "Bodies | None"
+
+
+class Networks:
+    """The networks that the settings ask for, each loaded at its first use. Only some of them need torch."""
+
+    def __init__(self, settings: ExtractSettings, device: "torch.device | str | None") -> None:
+        self.settings, self._device = settings, device
+
+    @cached_property
+    def device(self) -> "torch.device":
+        import torch
+
+        from features.devices import best_device
+
+        return best_device() if self._device is None else torch.device(self._device)
+
+    @cached_property
+    def appearance(self) -> "Appearance | None":
+        if not self.settings.uses_backbone:
+            return None
+        from features.streams.appearance import Appearance
+
+        return Appearance(self.settings, self.device)
+
+    @cached_property
+    def pose(self) -> "BlazePose | VitPose":
+        path = find_pose_model(self.settings.pose.model)
+        if path.is_file():
+            return BlazePose(path)
+        from features.pose.vitpose import VitPose
+
+        return VitPose(path, self.device)
+
+    def load(self, with_pose: bool) -> bool:
+        """Loads them now, so that a missing one is not blamed on a clip. Returns whether any runs on a GPU."""
+        loaded = self.appearance, self.pose if with_pose and "pose" in self.settings.streams else None
+        return any(each and not isinstance(each, BlazePose) for each in loaded) and self.device.type == "cuda"
+
+    def finish(self, steps: Sequence[Step]) -> list[People]:
+        """Runs the batched networks, on frames of any clips."""
+        frames = [step.people for step in steps]
+        if self.appearance:
+            frames = self.appearance.finish(frames, [step.crops for step in steps])
+        unposed = [place for place, people in enumerate(frames) if people.keypoints is None]
+        if unposed and "pose" in self.settings.streams and not isinstance(self.pose, BlazePose):
+            posed = self.pose.finish([frames[place] for place in unposed], [steps[place].bodies for place in unposed])
+            for place, people in zip(unposed, posed, strict=True):
+                frames[place] = people
+        return frames
+
+
+class Session:
+    def __init__(self, networks: Networks) -> None:
+        settings = networks.settings
+        self._networks = networks
+        self._sampler = Sampler(settings.fps)
+        self._follower = Follower(settings.motion.grid if "motion" in settings.streams else None)
+        self._poses = PoseFollower()
+        self._key: People | None = None
+
+    def push(self, frame: Frame, tracked: People | None) -> People | None:
+        """The people in `frame`, or None if it is not due. `tracked` is one frame of people, if this is a key frame."""
+        self._key = tracked or self._key
+        if not self._sampler.due(frame.time_s):
+            return None
+        key, self._key = self._key, None
+        return self._networks.finish([self.step(frame, key)])[0]
+
+    def step(self, frame: Frame, key: People | None) -> Step:
+        networks, picture, bodies = self._networks, Picture(frame.pixels), None
+        people = self._follower.step(picture, frame.time_s, key)
+        if "pose" in networks.settings.streams and people.keypoints is None:
+            if isinstance(networks.pose, BlazePose):
+                people = self._poses.step(networks.pose, picture, people)
+            else:
+                bodies = networks.pose.prepare(picture, people)
+        return Step(people, networks.appearance.prepare(picture, people) if networks.appearance else None, bodies)
