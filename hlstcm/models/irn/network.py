@@ -6,81 +6,147 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from features.devices import fast_dtype
 from hlstcm.batch import Batch
-from hlstcm.models.irn.settings import IRN
-from hlstcm.models.irn.windows import cut_windows, filled, masked_mean, normalised
+from hlstcm.models.irn.joints import JOINTS, Views, bone_matrix, views_of
+from hlstcm.models.irn.relations import Relations
+from hlstcm.models.irn.settings import IRN, Relation
 from hlstcm.models.network import Network
 from hlstcm.recipe import Shape
 
 
+class MaskedBatchNorm(nn.Module):
+    """Batch normalisation whose statistics leave out padded windows and absent people."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("variance", torch.ones(width))
+
+    def forward(self, values: Tensor, real: Tensor) -> Tensor:
+        mean, variance = self.mean, self.variance
+        if self.training:
+            rows, shares = values.flatten(0, -2), real.flatten().to(values.dtype)
+            shares = shares / shares.sum().clamp(min=1)
+            mean = shares @ rows
+            variance = shares @ (rows - mean).square()
+            self.mean.lerp_(mean.detach(), 0.1)
+            self.variance.lerp_(variance.detach(), 0.1)
+        return (values - mean) * (variance + 1e-4).rsqrt()
+
+
+class Branch(nn.Module):
+    """One kind of relation, pooled: (clips, windows, people or 1, width)."""
+
+    def __init__(self, kind: Relation, settings: IRN, dims: int) -> None:
+        super().__init__()
+        self.per_person, self.side_by_side = settings.per_person, kind == "intra" and not settings.per_person
+        self.relations = Relations(kind, settings, dims)
+        self.width = self.relations.width * (2 if self.side_by_side else 1)
+        self.norm = MaskedBatchNorm(self.width) if settings.batch_norm else None
+
+    def forward(self, views: Views, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> Tensor:
+        sums, counts = self.relations(views, dtype, emphasis)
+        if not (self.per_person or self.side_by_side):
+            sums, counts = sums.sum(2, keepdim=True), counts.sum(2, keepdim=True)
+        pooled, real = (sums / counts.clamp(min=0.5)).flatten(3), views.present
+        if self.side_by_side:
+            pooled = _side_by_side(pooled, real.any(1, keepdim=True))
+        if not self.per_person:
+            real = real.any(2, keepdim=True)
+        return self.norm(pooled, real) if self.norm else pooled
+
+
+def _side_by_side(people: Tensor, present: Tensor) -> Tensor:
+    """The mean of concat(a, b) over pairs of people with a before b. A lone person stands beside zeros."""
+    here = present.to(people.dtype)
+    count, rank = here.sum(2, keepdim=True), here.cumsum(2)
+    times_first, times_second = torch.where(count > 1, count - rank, 1), rank - 1
+    shares = (
+        torch.stack([times_first * here, times_second * here], 2) / (count * (count - 1) / 2).clamp(min=1)[..., None]
+    )
+    return (shares @ people).flatten(2)[:, :, None]
+
+
 def _layers(widths: tuple[int, ...], dropout: float) -> nn.Sequential:
     return nn.Sequential(
-        *(nn.Sequential(nn.Dropout(dropout), nn.Linear(*pair), nn.ReLU(True)) for pair in pairwise(widths))
+        *(nn.Sequential(nn.Dropout(dropout), nn.Linear(*each), nn.ReLU()) for each in pairwise(widths))
     )
 
 
-class Relations(nn.Module):
-    def __init__(self, kind: str, settings: IRN, dims: int) -> None:
-        super().__init__()
-        self.kind, self.settings = kind, settings
-        inputs = 2 * (dims * settings.window + 2) + settings.distance_and_motion * (2 * settings.window - 1)
-        self.g = _layers((inputs, *settings.g), 0)
-        self.width = settings.g[-1] * (2 if kind == "intra" else 1)
-
-    def forward(self, joints: Tensor, known: Tensor) -> Tensor:
-        people = joints.shape[2]
-        index = torch.arange(15, device=joints.device).repeat(people)[:, None].to(joints.dtype)
-        joints, known = joints.flatten(2, 3), known.flatten(2, 3)
-        everyone = range(15 * people)
-        inter = [(i, k) for i in everyone for k in everyone if i // 15 != k // 15]
-        intra = [(i, k) for i in everyone for k in everyone if i // 15 == k // 15 and i < k]
-        pairs = {"inter": inter, "intra": intra, "naive": inter + intra}[self.kind]
-        first, second = torch.tensor(pairs, device=joints.device).T
-        names = torch.cat([index, index // 3], -1).expand(*known.shape, 2)
-        objects = torch.cat([joints.flatten(-2), names], -1)
-        parts = [objects[:, :, first], objects[:, :, second]]
-        if self.settings.distance_and_motion:
-            one, other = joints[:, :, first], joints[:, :, second]
-            parts += [(one - other).square().sum(-2).sqrt(), (one[..., :-1] - other[..., 1:]).square().sum(-2).sqrt()]
-        fast = self.training and fast_dtype(joints.device) == torch.bfloat16
-        with torch.autocast(joints.device.type, torch.bfloat16, enabled=fast):
-            related = self.g(torch.cat(parts, -1))
-        valid = (known[:, :, first] & known[:, :, second])[..., None]
-        if self.kind == "intra":
-            each = masked_mean(related.unflatten(2, (people, -1)), valid.unflatten(2, (people, -1)), 3)
-            return each[:, :, :2].flatten(2).to(joints.dtype)
-        return masked_mean(related, valid, 2).flatten(2).to(joints.dtype)
-
-
 class IRNNetwork(Network):
+    bones: Tensor
+
     def __init__(self, settings: IRN, shape: Shape) -> None:
         super().__init__()
         self.settings = settings
-        self.relations = nn.ModuleDict({kind: Relations(kind, settings, shape.dims) for kind in settings.relations})
-        own = settings.f[:1] if settings.fuse_after_fc1 else ()
-        self.fc1 = nn.ModuleDict({k: _layers((r.width, *own), settings.dropout) for k, r in self.relations.items()})
-        joined = sum((r.width, *own)[-1] for r in self.relations.values())
-        self.f = _layers((joined, *settings.f[len(own) :]), settings.dropout)
+        self.register_buffer("bones", bone_matrix(), persistent=False)
+        branches = {kind: Branch(kind, settings, shape.dims) for kind in settings.relations}
+        self.branches = nn.ModuleDict(branches.items())
+        widths: dict[str, int] = {kind: branch.width for kind, branch in branches.items()}
+        if not settings.fuse_after_fc1:
+            widths = {"all": sum(widths.values())}
+        self.fc1 = nn.ModuleDict({name: _layers((n, settings.f[0]), settings.dropout) for name, n in widths.items()})
+        f = (len(widths) * settings.f[0] * (2 if settings.per_person else 1), *settings.f[1:])
+        self.f = _layers(f, settings.dropout)
         self.dropout = nn.Dropout(settings.dropout)
-        self.lstm = nn.LSTM(settings.f[-1], settings.lstm, batch_first=True) if settings.lstm else None
-        self.classify = nn.Linear(settings.lstm or settings.f[-1], shape.classes)
+        self.lstm = nn.LSTM(f[-1], settings.lstm, batch_first=True) if settings.lstm else None
+        self.classifier = nn.Linear(settings.lstm or f[-1], shape.classes)
+        if std := settings.initial_std:
+            for weight in self.parameters():
+                if weight.ndim > 1:
+                    nn.init.trunc_normal_(weight, 0, std, -2 * std, 2 * std)
+                else:
+                    nn.init.zeros_(weight)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch, emphasis: dict[str, Tensor] | None = None) -> Tensor:
         assert batch.joints is not None
-        s = self.settings
-        joints, known = filled(cut_windows(normalised(batch.joints), batch.steps, s.window, s.dilation, not s.lstm))
-        if joints.shape[2] == 1:
-            joints, known = torch.cat([joints, joints], 2), torch.cat([known, known & False], 2)
-        states = self.f(torch.cat([self.fc1[k](r(joints, known)) for k, r in self.relations.items()], -1))
-        if self.lstm is not None:
+        # Mixed precision is for `g` alone. Geometry needs the digits, and the rest is too small to gain.
+        device, dtype = batch.joints.device.type, self.bones.dtype
+        if torch.is_autocast_enabled(device):
+            with torch.autocast(device, enabled=False):
+                return self._logits(batch.joints, batch.steps, torch.get_autocast_dtype(device), emphasis)
+        return self._logits(batch.joints, batch.steps, dtype, emphasis)
+
+    def _logits(self, joints: Tensor, steps: Tensor, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> Tensor:
+        views = views_of(joints.to(self.bones.dtype), steps, self.bones, self.settings)
+        pooled = [branch(views, dtype, emphasis) for branch in self.branches.values()]
+        if not self.settings.fuse_after_fc1:
+            pooled = [torch.cat(pooled, -1)]
+        states = torch.cat([layer(each) for layer, each in zip(self.fc1.values(), pooled, strict=True)], -1)
+        present = views.present[..., None].to(states.dtype)
+        if self.settings.per_person:
+            states = states * present  # No state is below zero, so the absent never give the maximum.
+            states = torch.cat([states.sum(2) / present.sum(2).clamp(min=1), states.amax(2)], -1)
+        occupied = present.amax(2)
+        states = self.f(states.flatten(2)) * occupied
+        if self.lstm:
             states = self.lstm(self.dropout(states))[0]
-        windows = torch.arange(states.shape[1], device=states.device)
-        last = (known.flatten(2).any(-1) * windows).amax(1)
-        return self.classify(states[torch.arange(states.shape[0], device=states.device), last])
+        last = (occupied.cumsum(1) * occupied).argmax(1, keepdim=True)
+        return self.classifier(states.gather(1, last.expand(-1, -1, states.shape[2]))[:, 0])
 
     def start_from(self, parents: Mapping[str, Network]) -> None:
+        """Each `g`, and for fusion at fc1 that layer too, from the network of that relation alone."""
         for kind, parent in parents.items():
-            self.relations[kind].load_state_dict(parent.relations[kind].state_dict())
+            assert isinstance(parent, IRNNetwork)
+            self.branches[kind].load_state_dict(parent.branches[kind].state_dict())
             if self.settings.fuse_after_fc1:
                 self.fc1[kind].load_state_dict(parent.fc1[kind].state_dict())
+
+    def explain(self, batch: Batch) -> dict[str, Tensor]:
+        """`inter_pairs` and `intra_pairs`, (clips, 15, 15), symmetric, for the kinds of pair that this network has.
+
+        Each is how fast the log-odds of the predicted class would rise if that pair of joints counted for more in the
+        mean, or zero if they would fall, as a share of the total over all pairs.
+        """
+        kinds = [kind for kind in ("inter", "intra") if {kind, "naive"} & set(self.settings.relations)]
+        # cuDNN has no backward pass for an LSTM in evaluation mode.
+        with torch.inference_mode(False), torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+            emphasis = {kind: self.bones.new_ones(len(batch.steps), JOINTS, JOINTS).requires_grad_() for kind in kinds}
+            logits = self(batch.mapped(torch.clone), emphasis).sort(descending=True).values
+            slopes = torch.autograd.grad((logits[:, 0] - logits[:, 1:].logsumexp(1)).sum(), list(emphasis.values()))
+        rises = torch.stack([(slope + slope.mT).clamp(min=0) for slope in slopes])
+        shares = rises / rises.sum((0, 2, 3), keepdim=True).clamp(min=1e-12)
+        return {f"{kind}_pairs": share for kind, share in zip(kinds, shares, strict=True)}

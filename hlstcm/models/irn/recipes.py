@@ -11,10 +11,31 @@ from hlstcm.recipe import Augmentation, Context, Model, Recipe, Sampling, Traini
 
 def _default() -> Recipe:
     return Recipe(
-        IRN(lstm=96, g=(64, 64), f=(96, 96), dropout=0.1, initial_std=None),
-        Sampling(steps=12),
-        Augmentation(swap=True, mirror=True, time_crop=0.2, rotation_degrees=20, stretch=0.1),
-        Training(updates=200, learning_rate=4e-3, weight_decay=0.01, label_smoothing=0.1),
+        IRN(
+            lstm=96,
+            g=(48, 48),
+            f=(96, 96),
+            dropout=0.2,
+            initial_std=None,
+            facing=True,
+            velocities=True,
+            one_hot=True,
+            closeness=True,
+            by_body_part=True,
+            batch_norm=True,
+            per_person=True,
+            partners=2,
+        ),
+        Sampling(steps=16),
+        Augmentation(time_crop=0.25, rotation_degrees=15, stretch=0.1, joint_noise=0.01),
+        Training(
+            updates=400,
+            learning_rate=4e-3,
+            weight_decay=0.05,
+            label_smoothing=0.1,
+            balance_classes=True,
+            calibrate=True,
+        ),
     )
 
 

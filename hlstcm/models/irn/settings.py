@@ -33,6 +33,24 @@ class IRN(Architecture):
     initial_std: float | None = 0.045
     """Of the truncated normal distribution that weights are drawn from. None leaves torch's own initialisation."""
 
+    # The rest are departures from the paper.
+    facing: bool = False
+    """See each person from their own place, turned so that their nearest partner is on the right."""
+    velocities: bool = False
+    """A joint object holds its change from frame to frame too."""
+    one_hot: bool = False
+    """A joint object names its joint by 15 flags, not by two integers."""
+    closeness: bool = False
+    """With distance and motion, `g` also gets a nearness that only contact excites, and motion less distance."""
+    by_body_part: bool = False
+    """Take the mean of `g` over each body part's pairs apart, so that `f` knows which limb did what."""
+    batch_norm: bool = False
+    """Standardise the pooled relations."""
+    per_person: bool = False
+    """The first layer of `f` reads each person alone, and their mean and maximum go on. Order then cannot matter."""
+    partners: int | None = None
+    """Relate each person to at most this many others, the nearest, so that cost is linear in the crowd."""
+
     def __post_init__(self) -> None:
         if not self.relations or len(set(self.relations)) < len(self.relations):
             raise ValueError("relations must name at least one kind, and each once")
@@ -44,6 +62,8 @@ class IRN(Architecture):
             raise ValueError("dropout must be at least 0 and below 1")
         if self.initial_std is not None and self.initial_std <= 0:
             raise ValueError("initial_std must be above 0")
+        if self.partners is not None and self.partners < 1:
+            raise ValueError("partners must be at least 1")
 
     @property
     def inputs(self) -> frozenset[str]:

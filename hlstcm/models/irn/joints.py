@@ -1,0 +1,127 @@
+"""From raw joints to what `g` relates: centred, scaled, cut into windows, and set beside each person's partners."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from features.skeletons import BODY_BONES, BODY_JOINTS
+from hlstcm.models.irn.settings import IRN
+
+JOINTS = len(BODY_JOINTS)
+_WRISTS = slice(BODY_JOINTS.index("left_wrist"), BODY_JOINTS.index("right_wrist") + 1, 3)
+_BONES_PER_UNIT = 2.0
+"""Coordinates are measured in twice the mean length of a bone, which is about a torso."""
+
+
+class Views(NamedTuple):
+    """Each person with their partners. On the `bodies` axis the person comes first."""
+
+    joints: Tensor
+    """(clips, windows, people, bodies, 15, dims, frames), without NaN."""
+    known: Tensor
+    """(clips, windows, people, bodies, 15) bool: whether the joint is seen in any frame of the window."""
+
+    @property
+    def present(self) -> Tensor:
+        """(clips, windows, people) bool."""
+        return self.known[:, :, :, 0].any(-1)
+
+
+def bone_matrix() -> Tensor:
+    """(15, bones): joints times this are bones."""
+    one, other = torch.tensor(BODY_BONES).T
+    return torch.eye(JOINTS)[:, one] - torch.eye(JOINTS)[:, other]
+
+
+def views_of(joints: Tensor, steps: Tensor, bones: Tensor, settings: IRN) -> Views:
+    """`joints` is (clips, steps, people, 15, dims) in any unit, NaN where missing. `bones` is `bone_matrix()`."""
+    if joints.shape[2] == 1:
+        joints = torch.cat([joints, joints * torch.nan], 2)
+    joints = _normalised(joints, bones)
+    places = known_mean(joints, (1, 3))[:, 0, :, 0]
+    bodies, real = _with_partners(places, settings.partners)
+    windows, known = _filled(_windows(joints, steps, settings))
+    clips = torch.arange(joints.shape[0], device=joints.device)[:, None, None]
+    windows, known = (each.movedim(1, 2)[clips, bodies].movedim(3, 1) for each in (windows, known))
+    if settings.facing:
+        reach = known_mean(joints[:, :, :, _WRISTS], (1, 3))[:, 0, :, 0]
+        targets = torch.where(real[..., 1:2], places[clips, bodies][:, :, 1], reach)
+        windows = _turned(windows, _zero_for_nan(places), _zero_for_nan(targets - places))
+    return Views(windows, known & real[:, None, :, :, None])
+
+
+def known_mean(values: Tensor, dim: int | tuple[int, ...]) -> Tensor:
+    """Keeps `dim`, and is NaN where no value is known. ONNX has no `nanmean`."""
+    known = ~values.isnan()
+    return torch.where(known, values, 0).sum(dim, keepdim=True) / known.to(values.dtype).sum(dim, keepdim=True)
+
+
+def _zero_for_nan(values: Tensor) -> Tensor:
+    return torch.where(values.isnan(), 0, values)
+
+
+def _normalised(joints: Tensor, bones: Tensor) -> Tensor:
+    """About each clip's centre, in units of its people's size."""
+    centred = joints - known_mean(joints.flatten(1, 3), 1)[:, None, None]
+    whole = joints[..., 0].isnan().to(bones.dtype) @ bones.abs() == 0
+    lengths = (_zero_for_nan(centred).mT @ bones).square().sum(-2).sqrt()
+    size = _BONES_PER_UNIT * known_mean(torch.where(whole, lengths, torch.nan).flatten(1), 1)
+    extent = known_mean(centred.abs().flatten(1), 1)  # Serves for poses so sparse that no bone is whole.
+    return centred / torch.where(size > 0, size, torch.where(extent > 0, extent, 1))[..., None, None, None]
+
+
+def _with_partners(places: Tensor, most: int | None) -> tuple[Tensor, Tensor]:
+    """(clips, people, bodies): each person's own slot, then the others from the nearest; and who is there."""
+    people = places.shape[1]
+    gaps = (places[:, :, None] - places[:, None]).square().sum(-1)
+    gaps = torch.where(torch.eye(people, device=places.device) > 0, -1, torch.where(gaps.isnan(), torch.inf, gaps))
+    gaps, bodies = gaps.topk(min(people, 1 + (most or people)), largest=False)
+    return bodies, gaps < torch.inf
+
+
+def _windows(joints: Tensor, steps: Tensor, settings: IRN) -> Tensor:
+    """-> (clips, windows, people, 15, dims, frames), NaN past a clip's end.
+
+    For the LSTM, a window starts every half window until one reaches the end of the clip.
+    """
+    frames, dilation, device = settings.window, settings.dilation, joints.device
+    span, stride = (frames - 1) * dilation + 1, frames // 2 * dilation
+    spare = (steps - span).clamp(min=0)[:, None]
+    if settings.lstm:
+        count = 1 + (torch.sym_max(joints.shape[1], span) - span + stride - 1) // stride
+        starts = stride * torch.arange(count, device=device)[None]
+    else:
+        starts = spare // 2
+    moments = starts[..., None] + dilation * torch.arange(frames, device=device)
+    real = (moments < steps[:, None, None]) & (starts < spare + stride)[..., None]
+    windows = joints[torch.arange(joints.shape[0], device=device)[:, None, None], torch.where(real, moments, 0)]
+    return torch.where(real[..., None, None, None], windows, torch.nan).movedim(2, -1).contiguous()
+
+
+def _filled(windows: Tensor) -> tuple[Tensor, Tensor]:
+    """(..., dims, frames) without NaN, and (...) whether each joint is known in any frame of its window.
+
+    A missing frame takes the joint's position in the known ones, weighted by the inverse fourth power of the time to
+    them, so a short gap is bridged and a joint that vanishes stays about where it was.
+    """
+    known = ~windows.isnan()
+    moments = torch.arange(windows.shape[-1], device=windows.device, dtype=windows.dtype)
+    nearness = (moments[:, None] - moments).abs().clamp(min=1) ** -4
+    zeroed = torch.where(known, windows, 0)
+    guessed = (zeroed @ nearness) / (known.to(windows.dtype) @ nearness).clamp(min=1e-20)
+    return torch.where(known, zeroed, guessed), known[..., 0, :].any(-1)
+
+
+def _turned(windows: Tensor, origins: Tensor, towards: Tensor) -> Tensor:
+    """Each person's view about their (clips, people, dims) origin, turned about the vertical until `towards` is +x.
+
+    In 2D that is the scene from its other side or as it is. Unlike a mirror, it leaves a right hand a right hand.
+    """
+    x, y, *z = (windows - origins[:, None, :, None, None, :, None]).unbind(-2)
+    right, _, *ahead = towards[:, None, :, None, None, :, None].unbind(-2)
+    if not z:
+        return torch.stack([torch.where(right < 0, -x, x), y], -2)
+    length = (right.square() + ahead[0].square()).sqrt()
+    cos, sin = torch.where(length > 0, right / length, 1), torch.where(length > 0, ahead[0] / length, 0)
+    return torch.stack([cos * x + sin * z[0], y, cos * z[0] - sin * x], -2)

@@ -1,0 +1,126 @@
+"""The relation function `g` over pairs of joints, and its pooling."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hlstcm.models.irn.joints import JOINTS, Views
+from hlstcm.models.irn.settings import IRN, Relation
+
+PARTS = 5
+_CHANGE_GAIN = 3.0
+"""Brings changes between frames, and nearness, to about the size of coordinates."""
+
+
+class Pairs(nn.Module):
+    """Pairs (i, k) of a person's joints with a partner's, or with their own where i < k, as 0/1 matrices.
+
+    Products with these pick and pool joints faster than indexing does, and their gradients are deterministic.
+    """
+
+    first: Tensor
+    second: Tensor
+    """(pairs, 15)"""
+    pools: Tensor
+    """(pools, pairs): the pairs that each mean is over."""
+
+    def __init__(self, between_people: bool, by_body_part: bool) -> None:
+        super().__init__()
+        self.between_people = between_people
+        grid = torch.ones(JOINTS, JOINTS)
+        i, k = (grid if between_people else grid.triu(1)).nonzero().T
+        parts = torch.arange(PARTS)[:, None]
+        # A partner's joints are pooled by part in the partner's own view.
+        pools = (i // 3 == parts) | ((k // 3 == parts) & (not between_people))
+        self.register_buffer("first", torch.eye(JOINTS)[i], persistent=False)
+        self.register_buffer("second", torch.eye(JOINTS)[k], persistent=False)
+        self.register_buffer("pools", (pools if by_body_part else pools.any(0)[None]).float(), persistent=False)
+
+    def sides(self, bodies: Tensor) -> tuple[Tensor, Tensor]:
+        """Of (clips, windows, people, bodies, ...): the person, and whom they are paired with, in one shape."""
+        other = bodies[:, :, :, 1:] if self.between_people else bodies[:, :, :, :1]
+        return bodies[:, :, :, :1].expand_as(other), other
+
+
+class Relations(nn.Module):
+    """One `g`, summed over the pairs of its kind."""
+
+    names: Tensor
+    """(15, n): what tells `g` which joint an object is."""
+
+    def __init__(self, kind: Relation, settings: IRN, dims: int) -> None:
+        super().__init__()
+        self.settings = settings
+        kinds = ("inter", "intra") if kind == "naive" else (kind,)
+        self.pairs = nn.ModuleDict({name: Pairs(name == "inter", settings.by_body_part) for name in kinds})
+        index = torch.arange(JOINTS)
+        names = torch.eye(JOINTS) if settings.one_hot else torch.stack([index, index // 3], 1).float()
+        self.register_buffer("names", names, persistent=False)
+        frames = settings.window
+        self.object_width = dims * (frames + settings.velocities * (frames - 1)) + names.shape[1]
+        pair_width = settings.distance_and_motion * (2 * frames - 1 + settings.closeness * frames)
+        widths = (2 * self.object_width + pair_width, *settings.g)
+        self.g = nn.ModuleList(nn.Linear(*layer) for layer in pairwise(widths))
+        self.width = settings.g[-1] * (PARTS if settings.by_body_part else 1)
+
+    def forward(self, views: Views, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> tuple[Tensor, Tensor]:
+        """For each person, the sums of `g`, (clips, windows, people, pools, width), and how many pairs each is over.
+
+        `g` runs in `dtype`. `emphasis` weighs each kind's pairs, (clips, 15, 15), for `explain`.
+        """
+        sums, counts = [], []
+        for name, pairs in self.pairs.items():
+            assert isinstance(pairs, Pairs)
+            one, other = pairs.sides(views.known.to(self.names.dtype))
+            weights = (one @ pairs.first.T) * (other @ pairs.second.T)
+            if emphasis:
+                weights = weights * ((pairs.first @ emphasis[name]) * pairs.second).sum(-1)[:, None, None, None]
+            weights = weights[..., None, :] * pairs.pools
+            related = self._later_layers(self._first_layer(pairs, *pairs.sides(views.joints), dtype))
+            sums.append((weights.to(dtype) @ related).to(weights.dtype).sum(3))
+            counts.append(weights.sum(-1, keepdim=True).sum(3))
+        return sum(sums[1:], sums[0]), sum(counts[1:], counts[0])
+
+    def _first_layer(self, pairs: Pairs, one: Tensor, other: Tensor, dtype: torch.dtype) -> Tensor:
+        """It is linear in each joint object, so an object's term is computed once and not for each of its pairs."""
+        layer, width = self.g[0], self.object_width
+        weight = layer.weight.to(dtype)
+        terms = [
+            functional.linear(self._objects(one).to(dtype), weight[:, :width], layer.bias.to(dtype)),
+            functional.linear(self._objects(other).to(dtype), weight[:, width : 2 * width]),
+        ]
+        hidden = torch.cat([pairs.first, pairs.second], 1).to(dtype) @ torch.cat(terms, -2)
+        if self.settings.distance_and_motion:
+            measures = self._measures(pairs, one, other).to(dtype).mT.flatten(0, -2)
+            hidden = torch.addmm(hidden.flatten(0, -2), measures, weight[:, 2 * width :].T).view(hidden.shape)
+        return hidden.relu()
+
+    def _later_layers(self, hidden: Tensor) -> Tensor:
+        rows = hidden.flatten(0, -2)
+        # Torch gives dense fp32 products to MKL, which runs at half of oneDNN's speed on AMD processors.
+        if self.training and rows.is_cpu and rows.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+            rows = rows.to_mkldnn()
+        for layer in self.g[1:]:
+            rows = functional.linear(rows, layer.weight.to(rows.dtype), layer.bias.to(rows.dtype)).relu_()
+        return (rows.to_dense() if rows.is_mkldnn else rows).view(*hidden.shape[:-1], rows.shape[-1])
+
+    def _objects(self, joints: Tensor) -> Tensor:
+        """(..., 15, dims, frames) -> (..., 15, object_width)."""
+        parts = [joints.flatten(-2)]
+        if self.settings.velocities:
+            parts.append(_CHANGE_GAIN * (joints[..., 1:] - joints[..., :-1]).flatten(-2))
+        return torch.cat([*parts, self.names.expand(*joints.shape[:-2], -1)], -1)
+
+    def _measures(self, pairs: Pairs, one: Tensor, other: Tensor) -> Tensor:
+        """The paper's D and M, (..., measures, pairs). Pairs come last so that arithmetic runs on long rows."""
+        both = torch.cat([one, other], -3).movedim(-3, -1)
+        later = torch.cat([one[..., :-1], other[..., 1:]], -3).movedim(-3, -1)
+        differences = torch.cat([both, later], -2) @ torch.cat([pairs.first, -pairs.second], 1).T
+        measures = differences.square().sum(-3).sqrt()
+        if not self.settings.closeness:
+            return measures
+        distance, motion = measures.split([self.settings.window, self.settings.window - 1], -2)
+        change, nearness = motion - distance[..., :-1, :], (-2 * distance).exp()
+        return torch.cat([distance, _CHANGE_GAIN * change, _CHANGE_GAIN * nearness], -2)
