@@ -1,0 +1,112 @@
+"""BlazePose from frame to frame, with each skeleton kept on its own person.
+
+The network sees one person in a crop, and does best when the crop is framed by that person's last pose. Left alone,
+such a chain wanders to a neighbour, so each pose is held against the tracker's box and against the other poses.
+"""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from features.people import People
+from features.pose.blazepose import SIZE, SKELETON, BlazePose, Pose, window_around
+from features.streams.picture import Picture, body_size
+
+_GOOD_FIT, _WORST_FIT = 0.6, 0.25
+"""Below the first, a pose is tried again from the box. Below the second, it is missing."""
+
+_CLOSE = 0.35
+"""People whose boxes overlap by more than this can be taken for one."""
+
+# In body sizes:
+_RADIUS = 0.56
+_FLESH = np.array([-0.04, -0.08, 0.04, 0.01])
+"""How far a box reaches beyond the joints inside it."""
+_SAME_BODY = 0.08
+"""Two skeletons whose trunks are closer than this lie on one person."""
+_HALF_DEPTH = 0.1
+"""From where two people touch to the middle of each."""
+
+_TRUNK = [SKELETON.joints.index(f"{side}_{part}") for side in ("left", "right") for part in ("ear", "shoulder", "hip")]
+
+
+class PoseFollower:
+    """One clip's last poses."""
+
+    def __init__(self) -> None:
+        self._last: dict[int, Pose] = {}
+        self._clear_x: dict[int, float] = {}
+        """Where each person was when their box last stood clear of the others."""
+
+    def step(self, network: BlazePose, picture: Picture, people: People) -> People:
+        """One frame's people, with their joints."""
+        boxes = dict(zip(people.ids[people.present].tolist(), people.boxes[people.present], strict=True))
+        found = {person: _follow(network, picture, box, self._last.get(person)) for person, box in boxes.items()}
+        poses = {person: pose for person, pose in found.items() if _fit(pose, boxes[person]) >= _WORST_FIT}
+        close = [(a, b) for a, b in combinations(boxes, 2) if _overlap(boxes[a], boxes[b]) > _CLOSE]
+        held = {person: x for person, x in self._clear_x.items() if any(person in pair for pair in close)}
+        self._clear_x = {person: held.get(person, float(box[::2].mean())) for person, box in boxes.items()}
+        for pair in close:
+            if not all(person in poses for person in pair) or _same_body(poses[pair[0]], poses[pair[1]]):
+                left, right = sorted(pair, key=self._clear_x.__getitem__)
+                middle = (min(boxes[left][0], boxes[right][0]) + max(boxes[left][2], boxes[right][2])) / 2
+                for person, side in ((left, -1), (right, 1)):
+                    pose = _look_on_side(network, picture, boxes[person], middle, side)
+                    if _fit(pose, boxes[person]) >= _WORST_FIT:
+                        poses[person] = pose
+        for a, b in combinations(list(poses), 2):
+            if a in poses and b in poses and _same_body(poses[a], poses[b]):
+                del poses[min(a, b, key=lambda person: _fit(poses[person], boxes[person]))]
+        self._last = poses
+
+        joints = np.full((*people.ids.shape, len(SKELETON.joints), 3), np.nan, np.float32)
+        for person, pose in poses.items():
+            joints[people.ids == person] = np.column_stack([pose.joints, pose.scores])
+        return replace(people, keypoints=joints[..., :2], scores=joints[..., 2], skeleton=SKELETON)
+
+
+def _look_on_side(network: BlazePose, picture: Picture, box: np.ndarray, middle: float, side: int) -> Pose:
+    """One of two people in a hug, who meet at x = `middle`, with the other's side painted out."""
+    hips, up = _upright(box)
+    hips[0] = middle + side * _HALF_DEPTH * body_size(box)
+    window = window_around(hips, up)
+    crop = picture.crop(window, SIZE)
+    crop[:, side * (window[0, 2] + window[0, 0] * np.arange(SIZE) / SIZE - middle) < 0] = crop.mean((0, 1))
+    return network.estimate(crop, window)
+
+
+def _follow(network: BlazePose, picture: Picture, box: np.ndarray, last: Pose | None) -> Pose:
+    def look(hips: np.ndarray, up: np.ndarray) -> Pose:
+        window = window_around(hips, up)
+        return network.estimate(picture.crop(window, SIZE), window)
+
+    if last is None:
+        return look(*_upright(box))
+    pose = look(last.hips, last.up)
+    if _fit(pose, box) >= _GOOD_FIT:
+        return pose
+    return max(pose, look(*_upright(box)), key=lambda each: _fit(each, box))
+
+
+def _upright(box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The hips and spine of somebody who stands in `box`."""
+    return (box[:2] + box[2:]) / 2, np.array([0, -_RADIUS * body_size(box)])
+
+
+def _fit(pose: Pose, box: np.ndarray) -> float:
+    """From 0 to 1: whether there is a person, times how well their joints fill `box`."""
+    extent = np.concatenate([pose.joints.min(0), pose.joints.max(0)])
+    return pose.presence * _overlap(extent + _FLESH * body_size(box), box)
+
+
+def _overlap(one: np.ndarray, other: np.ndarray) -> float:
+    """Intersection over union."""
+    shared = np.prod(np.maximum(np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2]), 0))
+    return float(shared / max(np.prod(one[2:] - one[:2]) + np.prod(other[2:] - other[:2]) - shared, 1))
+
+
+def _same_body(one: Pose, other: Pose) -> bool:
+    # Sides are averaged first, since the network often exchanges them in profile.
+    apart = (one.joints[_TRUNK] - other.joints[_TRUNK]).reshape(2, -1, 2).mean(0)
+    return bool(np.linalg.norm(apart, axis=-1).mean() < _SAME_BODY * np.linalg.norm(one.up) / _RADIUS)
