@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hlstcm.batch import Batch
+from hlstcm.models.graphs import Graphs
 from hlstcm.models.hlstcm.description import Describer
-from hlstcm.models.hlstcm.graphs import Graphs
 from hlstcm.models.hlstcm.recurrences import CoLstm, Lstm
 from hlstcm.models.hlstcm.settings import Hierarchy
 from hlstcm.models.network import Network

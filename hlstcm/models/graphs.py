@@ -18,7 +18,7 @@ _MOST_SHAPES = 4
 
 
 class Graphs:
-    """A pair of graphs for each shape of batch. The network must keep no state apart from its weights."""
+    """A pair of graphs for each shape of batch. A network that has buffers must update them in place."""
 
     def __init__(self) -> None:
         self._captured: dict[object, _Captured] = {}
@@ -36,7 +36,8 @@ class Graphs:
 
 
 def _tensors(batch: Batch, targets: Tensor) -> list[Tensor]:
-    return [batch.steps, batch.present, batch.boxes, *batch.streams.values(), targets]
+    fields = batch.steps, batch.present, batch.boxes, batch.teams, batch.joints, *batch.streams.values(), targets
+    return [each for each in fields if each is not None]
 
 
 class _Method(nn.Module):
@@ -56,9 +57,10 @@ class _Captured:
         # The same memory under new names: the weights' own autograd nodes belong to a stream that is not captured.
         aliases = {name: weight.detach().requires_grad_() for name, weight in method.named_parameters()}
         weights, stream = list(aliases.values()), torch.cuda.Stream(targets.device)
+        copies = {name: buffer.clone() for name, buffer in method.named_buffers()}
         stream.wait_stream(torch.cuda.current_stream(targets.device))
         with torch.random.fork_rng([targets.device]), stream:  # Libraries set themselves up on their first call.
-            torch.autograd.grad(torch.func.functional_call(method, aliases, arguments).sum(), weights)
+            torch.autograd.grad(torch.func.functional_call(method, (aliases, copies), arguments).sum(), weights)
         self.forward, self.backward = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
         with torch.cuda.graph(self.forward, None, stream, "thread_local"):
             losses = torch.func.functional_call(method, aliases, arguments)
