@@ -12,6 +12,7 @@ from features.errors import InputError
 from features.people import People
 from hlstcm.batching import Actors, unmet_need
 from hlstcm.member import Member
+from hlstcm.profile import Profile
 from hlstcm.recipe import Combine
 
 _CLIPS_AT_ONCE = 64
@@ -46,6 +47,11 @@ class Classifier:
             return torch.where(taken, logits.softmax(-1), 0).sum(0) / count
         # A plain product counts the members as independent witnesses, and its n-th root as one. They are in between.
         return (torch.where(taken, logits, 0).sum(0) / count.float().sqrt()).softmax(-1)
+
+    @property
+    def profile(self) -> Profile:
+        """The members have the same training clips, so any one's will do."""
+        return next(iter(self.members.values())).profile
 
     def explain(self, people: People) -> dict[str, dict[str, np.ndarray]]:
         """For each member that can read the clip, what `Network.explain` gives, without the axis of clips."""

@@ -23,7 +23,7 @@ class Member:
     """Logits are divided by this."""
     curve: list[dict[str, float]] = field(default_factory=list)
     """`epoch` (from 1), `loss` and `learning_rate`, for each epoch."""
-    profile: Profile | None = None
+    profile: Profile = field(default_factory=Profile)
 
     @torch.inference_mode()
     def logits(self, clips: Sequence[Actors], task: Task) -> Tensor:

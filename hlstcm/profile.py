@@ -72,7 +72,7 @@ class Range:
 
 @dataclass(frozen=True)
 class Profile:
-    classes: tuple[Range | None, ...]
+    classes: tuple[Range | None, ...] = ()
     """None for a class without training clips."""
     skeleton: Skeleton | None = None
 

@@ -80,7 +80,7 @@ class _Member:
     recipe: _Recipe
     shape: Shape
     temperature: float
-    profile: Profile | None
+    profile: Profile
     curve: list[dict[str, float]]
 
     @classmethod

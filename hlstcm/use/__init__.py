@@ -1,0 +1,1 @@
+"""A saved model in use: labels, timelines, streams, overlays and ONNX."""

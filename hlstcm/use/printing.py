@@ -1,0 +1,111 @@
+"""Labels, timelines and scores as a table, JSON or CSV. Imports nothing heavy."""
+
+import csv
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from features.errors import InputError
+
+if TYPE_CHECKING:
+    from hlstcm.use.prediction import Prediction
+    from hlstcm.use.predictor import Evaluation
+    from hlstcm.use.timeline import Segment
+
+NO_PEOPLE = "no people"
+
+Row = Sequence[str | float | None]
+
+
+def print_labels(
+    names: Sequence[str],
+    results: Sequence["Prediction | InputError"],
+    classes: Sequence[str],
+    as_json: bool,
+    as_csv: bool,
+) -> None:
+    pairs = list(zip(names, results, strict=True))
+    if as_json:
+        print(json.dumps([{"input": name, **_fields(result)} for name, result in pairs], indent=1))
+    elif as_csv:
+        rows = [
+            (name, None, None, *[None] * len(classes), str(each))
+            if isinstance(each, InputError)
+            else (name, each.label, each.probability, *map(each.probabilities.get, classes), _problem(each))
+            for name, each in pairs
+        ]
+        _print_csv([("input", "label", "probability", *(f"p({name})" for name in classes), "problem"), *rows])
+    elif made := [(name, each) for name, each in pairs if not isinstance(each, InputError)]:
+        rows = [(name, _problem(each) or each.label, each.probability) for name, each in made]
+        _print_table([("input", "label", "probability"), *rows])
+
+
+def print_segments(found: Sequence[tuple[str, "Segment"]], as_json: bool, as_csv: bool) -> None:
+    rows: list[Row] = [("input", "start_s", "end_s", "people", "label", "probability")]
+    rows += [
+        (name, each.start_s, each.end_s, " ".join(map(str, each.people)), each.label, each.probability)
+        for name, each in found
+    ]
+    if as_json:
+        print(json.dumps([{"input": name, **asdict(segment)} for name, segment in found], indent=1))
+    elif as_csv:
+        _print_csv(rows)
+    else:
+        _print_table(rows if found else [("no interactions",)])
+
+
+def print_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
+    scores, pairs = evaluation.scores, list(zip(evaluation.clips, evaluation.predictions, strict=True))
+    if as_json:
+        clips = [{"clip_id": clip.id, "true_label": clip.label, **_fields(result)} for clip, result in pairs]
+        print(json.dumps({**asdict(scores), "predictions": clips}, indent=1))
+        return
+    low, high = scores.interval
+    print(f"accuracy {scores.accuracy:.1%} on {scores.clips} clips (95% interval {low:.1%} to {high:.1%})")
+    print(f"mean class accuracy {scores.mean_class_accuracy:.1%}")
+    if scores.calibration_error is not None:
+        print(f"calibration error {scores.calibration_error:.1%}")
+    print()
+    rows = [
+        (name, None if accuracy is None else f"{accuracy:.1%}", *map(str, counts))
+        for (name, accuracy), counts in zip(scores.class_accuracy.items(), scores.confusion, strict=True)
+    ]
+    _print_table([("true \\ predicted", "accuracy", *scores.class_accuracy, "(none)"), *rows])
+    if failed := [(clip.id, problem) for clip, result in pairs if (problem := _problem(result))]:
+        print()
+        _print_table([("counted as wrong", "cause"), *failed])
+
+
+def _fields(result: "Prediction | InputError") -> dict[str, object]:
+    if isinstance(result, InputError):
+        return {"label": None, "probabilities": {}, "error": str(result)}
+    return {"label": result.label, "probabilities": result.probabilities}
+
+
+def _problem(result: "Prediction | InputError") -> str | None:
+    return str(result) if isinstance(result, InputError) else NO_PEOPLE if result.label is None else None
+
+
+def _print_csv(rows: Sequence[Row]) -> None:
+    def cell(value: str | float | None) -> str | float | None:
+        if not isinstance(value, str):
+            return value and round(value, 6)
+        # A spreadsheet would run text that starts like a formula.
+        return f"'{value}" if value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r")) else value
+
+    csv.writer(sys.stdout, lineterminator="\n").writerows(map(cell, row) for row in rows)
+
+
+def _print_table(rows: Sequence[Row]) -> None:
+    """Never wrapped or cut, so that paths can be copied. Control characters are shown and not obeyed."""
+
+    def cell(value: str | float | None) -> str:
+        text = f"{value:.2f}" if isinstance(value, float) else str(value or "")
+        return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+    cells = [[cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

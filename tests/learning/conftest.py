@@ -1,0 +1,21 @@
+from dataclasses import replace
+
+import pytest
+
+from features.streams.settings import ExtractSettings
+from features.tracking.settings import TrackSettings
+from hlstcm.classifier import Classifier
+from hlstcm.recipe import Augmentation
+from hlstcm.saved import save_model
+from hlstcm.training.loop import fit
+from tests.learning import toys
+
+
+@pytest.fixture(scope="session")
+def pose_model(tmp_path_factory):
+    """The folder of a model that tells the toy classes apart."""
+    folder = tmp_path_factory.mktemp("pose model")
+    recipe = replace(toys.recipe(epochs=30), augmentation=Augmentation(time_crop=0.3), test_mirror=True)
+    member = fit(recipe, toys.TASK, *toys.dataset(), seed=0, device="cpu")
+    save_model(folder, Classifier(toys.TASK, {"pose": member}), TrackSettings(), ExtractSettings(streams=("pose",)))
+    return folder

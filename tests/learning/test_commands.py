@@ -1,0 +1,88 @@
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from features.errors import InputError
+from tests.learning import toys
+from tests.learning.test_timeline import episode
+from workflows.commands import use
+
+app = typer.Typer()
+for command in (use.predict, use.evaluate, use.export):
+    app.command()(command)
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, [str(each) for each in arguments])
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for label, name in enumerate(toys.TASK.classes):
+        (tmp_path / "data" / name).mkdir(parents=True)
+        np.savez(f"data/{name}/1.npz", keypoints=toys.clip(label, 90).keypoints, fps=10)
+    np.savez("data/jump/empty.npz", keypoints=np.zeros((4, 2, 15, 2)))
+
+
+def test_predict_prints_json_and_goes_on_after_a_bad_input(pose_model):
+    result = run("predict", pose_model, "data/depart/1.npz", "gone.mp4", "data/jump", "--json")
+    rows = json.loads(result.stdout)
+    assert [(row["input"], row["label"]) for row in rows] == [
+        ("data/depart/1.npz", "depart"),
+        ("gone.mp4", None),
+        ("data/jump/1.npz", "jump"),
+        ("data/jump/empty.npz", None),
+    ]
+    assert list(rows[0]) == ["input", "label", "probabilities"] and rows[0]["probabilities"]["depart"] > 0.9
+    assert isinstance(result.exception, InputError) and str(result.exception) == rows[1]["error"]
+
+
+def test_the_table_says_no_people(pose_model):
+    result = run("predict", pose_model, "data/jump/empty.npz")
+    assert result.exit_code == 0 and "data/jump/empty.npz  no people" in result.stdout
+
+
+def test_csv_cells_are_not_formulas(pose_model):
+    shutil.copy("data/jump/1.npz", '=1+1,"x".npz')
+    (row,) = csv.DictReader(io.StringIO(run("predict", pose_model, '=1+1,"x".npz', "--csv").stdout))
+    assert (row["input"], row["label"], row["p(jump)"]) == ('\'=1+1,"x".npz', "jump", row["probability"])
+
+
+def test_a_timeline_comes_in_three_forms(pose_model):
+    np.savez("long.npz", keypoints=episode(1, 4, 4))
+    command = "predict", pose_model, "long.npz", "--timeline", "--fps", 10
+    (row,) = json.loads(run(*command, "--json").stdout)
+    assert list(row) == ["input", "start_s", "end_s", "people", "label", "probability"]
+    assert (row["label"], row["people"], row["start_s"]) == ("depart", [1, 2], pytest.approx(4, abs=0.6))
+    assert [each["people"] for each in csv.DictReader(io.StringIO(run(*command, "--csv").stdout))] == ["1 2"]
+    assert "1 2     depart" in run(*command).stdout
+
+
+def test_evaluate_counts_a_failed_clip_as_wrong(pose_model, tmp_path):
+    (tmp_path / "data/approach/cut.npz").write_bytes(b"PK")
+    scores = json.loads(run("evaluate", pose_model, "--data", "data", "--json").stdout)
+    assert (scores["clips"], scores["unpredicted"], scores["accuracy"]) == (5, 2, 0.6)
+    text = run("evaluate", pose_model, "--data", "data").stdout
+    assert "accuracy 60.0% on 5 clips" in text and "approach/cut.npz" in text and "no people" in text
+
+
+@pytest.mark.parametrize(("row", "cause"), [("jump/1.npz,dance", '"dance" of jump/1.npz'), ("gone.npz,jump", "line 2")])
+def test_evaluate_refuses_a_wrong_list(pose_model, tmp_path, row, cause):
+    (tmp_path / "data/clips.csv").write_text(f"path,label\n{row}\n")
+    assert cause in str(run("evaluate", pose_model, "--data", "data").exception)
+
+
+def test_no_file_is_overwritten_unasked(pose_model, tmp_path):
+    (tmp_path / "mine").write_text("mine")
+    overlay = "predict", pose_model, "data/jump/1.npz", "--overlay", "mine"
+    for command in (overlay, ("export", pose_model, "--onnx", "mine")):
+        assert "exists already" in str(run(*command).exception)
+    assert (tmp_path / "mine").read_text() == "mine"
+    assert run(*overlay, "--overwrite").exit_code == 0 and b"ftyp" in (tmp_path / "mine").read_bytes()
