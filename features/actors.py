@@ -7,7 +7,7 @@ import numpy as np
 
 from features.clips import Task
 from features.people import NOBODY, People
-from features.tracking.boxes import centres, extents
+from features.tracking.boxes import centres
 from features.tracking.mending import Track, laid_out, mended, tracks_of
 
 _REACH = 0.35
@@ -16,6 +16,8 @@ _ACTOR_REACH = 0.9
 """An actor who is lost for a while must not come back as a second actor."""
 _CANDIDATES = 8
 """Pairs are sought among this many of the most prominent people."""
+_OUT_OF_REACH = 2.5
+"""In body lengths. Two people who stay further apart than this, neither nearing nor parting, are hardly a pair."""
 _PARTNER_SHARE = 0.28
 """Someone less fit than this to be a partner is a bystander."""
 
@@ -23,7 +25,7 @@ _PARTNER_SHARE = 0.28
 def tidy(people: People) -> People:
     """Everybody, with fragments joined, ghosts dropped and short gaps filled. A slot passes on once it is free."""
     slots: list[list[Track]] = []
-    for track in mended(people, _REACH):
+    for track in mended(people, _REACH, across_cuts=False):
         free = next((slot for slot in slots if slot[-1].frames[-1] < track.frames[0]), None)
         if free is None:
             slots.append([track])
@@ -38,9 +40,11 @@ def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People
     With teams there are exactly `task.actors` slots: the left team in the first half and the right in the second.
     If nobody is there, the slots are empty. `ids` names the actors, whose tracks are then neither joined nor dropped.
     """
-    tracks = [track for track in tracks_of(people) if track.id in ids] if len(ids) else mended(people, _ACTOR_REACH)
-    if len(tracks) > 1:
-        tracks.sort(key=_prominence, reverse=True)
+    if len(ids):
+        tracks = [track for track in tracks_of(people) if track.id in ids]
+    else:
+        tracks = mended(people, _ACTOR_REACH, across_cuts=True)
+    tracks.sort(key=_prominence if task.actors <= 2 else _prominence_in_group, reverse=True)
     if task.teams:
         return _in_teams(people, tracks, task.actors)
     if task.actors == 2 and len(tracks) > 1 and not len(ids):
@@ -53,9 +57,13 @@ def _left_to_right(tracks: Sequence[Track]) -> list[Track]:
 
 
 def _prominence(track: Track) -> float:
-    """Large, long in view, and doing something: a poster or a parked onlooker keeps its shape."""
-    change = float(extents(track.boxes).std(0).sum()) / track.size
-    return len(track.frames) * track.size**2 * (1 + min(change / 0.05, 1))
+    """Large, long in view, and doing something: a poster or a chair taken for a person keeps its shape."""
+    return len(track.frames) * track.size**2 * (1 + min(track.liveliness / 0.05, 1))
+
+
+def _prominence_in_group(track: Track) -> float:
+    """A group spreads far from the camera while onlookers stand near it, so size counts less and movement more."""
+    return len(track.frames) * track.size * (0.02 + min(track.liveliness, 0.2))
 
 
 def _pair(tracks: Sequence[Track]) -> list[Track]:
@@ -79,9 +87,21 @@ def _affinity(first: Track, second: Track) -> float:
     if not len(ours):
         return 0.0
     offsets = (first.boxes[ours] - second.boxes[theirs]) / max(first.size, second.size)
-    closeness = 0.7 + 0.3 / (1 + (centres(offsets) ** 2).sum(-1).min())
+    apart = np.linalg.norm(centres(offsets), axis=-1)
+    together = (len(ours) / max(len(first.frames), len(second.frames))) ** 0.5
+    closeness = 0.7 + 0.3 / (1 + apart.min() ** 2)
     ground = 0.45 + 0.55 / (1 + (np.abs(offsets[:, 3]).mean() / 0.3) ** 4)
-    return float((len(ours) / max(len(first.frames), len(second.frames))) ** 0.5 * closeness * ground)
+    aloof = apart.min() > _OUT_OF_REACH and np.ptp(apart) < 0.3
+    unrelated = aloof or _passes_by(first, second) or _passes_by(second, first)
+    return float(together * closeness * ground * (0.3 if unrelated else 1))
+
+
+def _passes_by(track: Track, other: Track) -> bool:
+    """Whether `track` comes after `other`, walks straight through without stopping, and leaves before it."""
+    if track.frames[0] <= other.frames[0] or track.frames[-1] >= other.frames[-1]:
+        return False
+    quarters = np.diff(np.interp(np.linspace(*track.times_s[[0, -1]], 5), track.times_s, centres(track.boxes)[:, 0]))
+    return bool(abs(quarters.sum()) > track.size and (quarters / quarters.mean()).min() > 0.4)
 
 
 def _in_teams(people: People, tracks: Sequence[Track], actors: int) -> People:

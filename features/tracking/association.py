@@ -18,7 +18,7 @@ MEMORY_S = 2.5
 """How long an unseen person can still be recognised."""
 
 # Standard deviations, as (x, y). People move sideways far more than up and down.
-_CENTRE_NOISE = np.array([0.05, 0.04])
+_CENTRE_NOISE = np.array([0.07, 0.05])
 _FIRST_SPEED = np.array([0.8, 0.25])
 _ACCELERATION = np.array([0.4, 0.15])
 """Of the change in speed over one second."""

@@ -34,6 +34,13 @@ class Detections:
     """(n, 4): left, top, right, bottom, as fractions of the frame."""
     scores: np.ndarray
 
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """Boxes and scores: cut to the frame, the strongest first, without those that repeat a stronger one."""
+        order = np.argsort(-self.scores, kind="stable")
+        boxes = self.boxes[order].clip(0, 1)
+        kept = (boxes[:, 2:] > boxes[:, :2]).all(1) & ~np.tril(overlaps(boxes, boxes) > _DUPLICATE, -1).any(1)
+        return boxes[kept], self.scores[order][kept]
+
 
 class Follower:
     def __init__(self, settings: TrackSettings, width: int, height: int) -> None:
@@ -45,13 +52,16 @@ class Follower:
 
     def step(self, time_s: float, picture: np.ndarray, detections: Detections) -> People:
         """One frame's people, in the frame's pixels. `picture` is that frame in RGB, at any size."""
-        fractions, scores = _distinct(detections)
+        fractions, scores = detections.distinct()
         boxes, colours = fractions * self._frame, colours_of(picture, fractions)
         strong = self._strong(boxes, scores)
         self._association.advance(time_s)
-        zoom, shift = self._camera.motion(picture, boxes[strong])
-        for person in self._association.known:
-            person.centre, person.extent = zoom * person.centre + shift, zoom * person.extent
+        if motion := self._camera.motion(picture, boxes[strong]):
+            zoom, shift = motion
+            for person in self._association.known:
+                person.centre, person.extent = zoom * person.centre + shift, zoom * person.extent
+        else:  # A cut: whoever stands there now is someone else.
+            self._association.known.clear()
 
         # As in ByteTrack, weak boxes go only to those whom no strong box claims.
         found = self._match(self._association.known, boxes, colours, strong, _LIMIT)
@@ -108,21 +118,13 @@ class Follower:
         return People.from_boxes(np.array([time_s]), boxes[None, order], ids[None, order])
 
 
-def _distinct(detections: Detections) -> tuple[np.ndarray, np.ndarray]:
-    """Boxes cut to the frame, the strongest first, without those that repeat a stronger one."""
-    order = np.argsort(-detections.scores, kind="stable")
-    boxes = detections.boxes[order].clip(0, 1)
-    kept = (boxes[:, 2:] > boxes[:, :2]).all(1) & ~np.tril(overlaps(boxes, boxes) > _DUPLICATE, -1).any(1)
-    return boxes[kept], detections.scores[order][kept]
-
-
 def _hidden(person: Identity, seen: np.ndarray, unseen_s: float) -> bool:
     """Whether someone who is unseen lies behind one of the `seen` boxes.
 
     Beside a person of their own size they are held there: had they walked on out of the hug, they would be seen.
     """
     covered = _covered(person.box[None], seen)[0]
-    if unseen_s > _HIDDEN_COAST_S or covered < 0.5:
+    if unseen_s > _HIDDEN_COAST_S or covered < 0.3:
         return False
     cover = seen[shared_areas(person.box[None], seen).argmax()]
     if abs(cover[3] - person.box[3]) < 0.15 * sizes(cover):

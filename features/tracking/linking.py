@@ -12,16 +12,32 @@ from features.tracking.boxes import sizes
 
 _LIMIT = 22.0
 """Supplied people are nearly all real, so a poor fit is more likely the same person than a new one."""
-_LIMIT_WITH_POSES = 32.0
+_LIMIT_WITH_POSES = 44.0
 _JOINT_NOISE = 0.05
 """How far a joint strays from where it is expected, in body lengths."""
-_JOINT_WEIGHT = 3.0
+_JOINT_WEIGHT = 5.0
 """Joints err together, so a whole pose counts as this many independent measurements."""
+_PLAIN_STEP = 0.1
+"""A pose that moves less than this between frames, in body lengths, is the same person's."""
 
 
 def link_people(people: People) -> People:
     """The same people with ids, from 1, that follow them over time. Nobody is added or dropped; nothing looks ahead."""
-    return Linker().push(people)
+    if not _plainly_linked(people):
+        return Linker().push(people)
+    order = np.tile(np.argsort(people.boxes[0, :, 0], kind="stable"), (people.frames, 1))
+    return replace(people.rearranged(order), ids=np.tile(np.arange(1, people.slots + 1), (people.frames, 1)))
+
+
+def _plainly_linked(people: People) -> bool:
+    """Whether a few people each stay in their slot, beyond doubt. It takes a twentieth of the time of linking."""
+    if people.keypoints is None or not people.frames or not 0 < people.slots <= 4 or not people.present.all():
+        return False
+    steps = np.linalg.norm(people.keypoints[1:, :, None] - people.keypoints[:-1, None], axis=-1)
+    with np.errstate(invalid="ignore"):
+        steps = np.nansum(steps, -1) / np.isfinite(steps).sum(-1) / sizes(people.boxes[1:, :, None])
+    own = np.eye(people.slots, dtype=bool)
+    return bool((steps[:, own] < _PLAIN_STEP).all() and (steps[:, ~own] > 2 * _PLAIN_STEP).all())
 
 
 class Linker:

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from features.people import NOBODY, People
-from features.tracking.boxes import centres, sizes
+from features.tracking.boxes import centres, extents, sizes
 
-_FILL_S = 1.5
+FILL_S = 1.5
 """The longest gap that is filled."""
 _JOIN_S = 3.0
 """The longest gap between two fragments of one person."""
@@ -39,6 +39,20 @@ class Track:
     def centre(self) -> np.ndarray:
         return centres(self.boxes).mean(0)
 
+    @cached_property
+    def liveliness(self) -> float:
+        """How much the box changes shape, in body lengths. Unlike speed, a panning camera leaves it alone."""
+        return float(extents(self.boxes).std(0).sum()) / self.size
+
+    @cached_property
+    def velocities(self) -> np.ndarray:
+        """(2, 2): of the centre, at the track's start and at its end."""
+        times_s = self.times_s
+        first = [0, np.searchsorted(times_s, times_s[-1] - _SPEED_S)]
+        last = [np.searchsorted(times_s, times_s[0] + _SPEED_S, side="right") - 1, -1]
+        spans_s = np.maximum(times_s[last] - times_s[first], _SPEED_S / 2)
+        return centres(self.boxes[last] - self.boxes[first]) / spans_s[:, None]
+
     def shared_with(self, other: "Track") -> tuple[np.ndarray, np.ndarray]:
         """The rows of this track and of the other in which both are in view."""
         start = np.searchsorted(self.frames, other.frames[0])
@@ -57,15 +71,19 @@ def tracks_of(people: People) -> list[Track]:
     return [_track(people, int(ids[part[0]]), frames[part], slots[part]) for part in parts]
 
 
-def mended(people: People, reach: float) -> list[Track]:
-    """Tracks without ghosts, in order of first sighting. Fragments that meet within `reach` body lengths are joined."""
+def mended(people: People, reach: float, across_cuts: bool) -> list[Track]:
+    """Tracks without ghosts, in order of first sighting. Fragments that meet within `reach` body lengths are joined.
+
+    A cut is where everybody is replaced from one frame to the next: the tracker does that only for a new scene.
+    """
     tracks = sorted(tracks_of(people), key=lambda track: track.frames[0])
     if all(len(track.frames) == people.frames for track in tracks):
         return tracks
     step_s = float(np.median(np.diff(people.times_s)))
     fewest = min(_GHOST_S / step_s, people.frames / 10)
     occupied = np.cumsum(people.present.any(1))
-    joined = (_joined(people, chain) for chain in _chains(tracks, reach))
+    scenes = np.zeros(people.frames, int) if across_cuts else _scenes(people, tracks)
+    joined = (_joined(people, chain) for chain in _chains(tracks, reach, scenes))
     return [track for track in joined if not _is_ghost(track, fewest, occupied)]
 
 
@@ -90,13 +108,22 @@ def _is_ghost(track: Track, fewest: float, occupied: np.ndarray) -> bool:
     return len(ranks) < fewest or (longest_run < fewest and len(ranks) < 0.4 * (ranks[-1] - ranks[0] + 1))
 
 
-def _chains(tracks: Sequence[Track], reach: float) -> list[list[Track]]:
+def _scenes(people: People, tracks: Sequence[Track]) -> np.ndarray:
+    """For each frame, the number of cuts so far."""
+    crowd = people.present.sum(1)
+    arrivals = np.bincount([track.frames[0] for track in tracks], minlength=people.frames)
+    return np.cumsum((crowd > 0) & (arrivals == crowd) & (np.roll(crowd, 1) > 0))
+
+
+def _chains(tracks: Sequence[Track], reach: float, scenes: np.ndarray) -> list[list[Track]]:
     """Fragments of one person each, the best fits first. `tracks` are in order of first sighting."""
     starts_s = [track.times_s[0] for track in tracks]
     links = []
     for earlier, track in enumerate(tracks):
         first = max(bisect_left(starts_s, track.times_s[-1] - _HANDOVER_S), bisect_right(starts_s, track.times_s[0]))
         for later in range(first, bisect_right(starts_s, track.times_s[-1] + _JOIN_S)):
+            if scenes[track.frames[-1]] < scenes[tracks[later].frames[0]]:
+                break
             if (misfit := _misfit(track, tracks[later])) < reach:
                 # Of two that fit, the longer goes first: a ghost must not take a real fragment's place.
                 links.append((misfit + reach / min(len(track.frames), len(tracks[later].frames)), earlier, later))
@@ -115,7 +142,6 @@ def _chains(tracks: Sequence[Track], reach: float) -> list[list[Track]]:
 
 def _misfit(earlier: Track, later: Track) -> float:
     """How far, in body lengths, `later` starts from where `earlier` was heading."""
-    gap_s = later.times_s[0] - earlier.times_s[-1]
     size = max(earlier.size, later.size)
     resized = abs(np.log(earlier.size / later.size))
     ours, theirs = earlier.shared_with(later)
@@ -124,16 +150,10 @@ def _misfit(earlier: Track, later: Track) -> float:
     if len(ours):  # Two who are in view at once are one person only if they are in one place.
         offsets = centres(earlier.boxes[ours] - later.boxes[theirs])
         return float(3 * np.linalg.norm(offsets, axis=-1).mean() / size + resized)
-    velocity = (_velocity(earlier, earlier.times_s[-1] - _SPEED_S) + _velocity(later, later.times_s[0])) / 2
+    gap_s = later.times_s[0] - earlier.times_s[-1]
+    velocity = (earlier.velocities[1] + later.velocities[0]) / 2
     offset = centres(later.boxes[0] - earlier.boxes[-1]) - velocity * gap_s
     return float(np.linalg.norm(offset) / size + resized + 0.1 * abs(gap_s))
-
-
-def _velocity(track: Track, from_s: float) -> np.ndarray:
-    first = np.searchsorted(track.times_s, from_s)
-    last = np.searchsorted(track.times_s, from_s + _SPEED_S, side="right") - 1
-    moved = centres(track.boxes[last]) - centres(track.boxes[first])
-    return moved / max(track.times_s[last] - track.times_s[first], _SPEED_S / 2)
 
 
 def _joined(people: People, chain: Sequence[Track]) -> Track:
@@ -168,7 +188,7 @@ class _Gaps:
         places = np.nonzero(~known & (before >= 0) & (after < end))
         before, after = before[places], after[places]
         span_s = times_s[after] - times_s[before]
-        short = (span_s <= _FILL_S) & (ids[before, places[1]] == ids[after, places[1]])
+        short = (span_s <= FILL_S) & (ids[before, places[1]] == ids[after, places[1]])
         self._places = tuple(axis[short] for axis in places)
         self._before, self._after = (before[short], *self._places[1:]), (after[short], *self._places[1:])
         self._share = (times_s[self._places[0]] - times_s[before[short]]) / span_s[short]

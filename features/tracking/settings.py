@@ -14,7 +14,7 @@ class TrackSettings:
     min_size_px: int = 352
     max_size_px: int = 960
     """Frames keep their own size within these bounds, which apply to the square root of width times height."""
-    confidence: float = 0.85
+    confidence: float = 0.9
     """The detector's score from which a box starts a track. DETR's scores run high; other detectors need about 0.5."""
     background_share: float = 0.25
     """People under this share of the tallest one's height, and under an eighth of the frame's, start no track."""

@@ -26,7 +26,7 @@ _FRAMES_AHEAD = 16
 
 
 @dataclass(frozen=True, eq=False)
-class _KeyFrame:
+class KeyFrame:
     """A frame that waits for the detector, and the tracker that it belongs to."""
 
     follower: Follower
@@ -49,13 +49,13 @@ class Session:
         key = self.key_frame(frame)
         return key.follower.step(key.time_s, key.picture, self._detector.detect([key.picture])[0])
 
-    def key_frame(self, frame: Frame) -> _KeyFrame:
+    def key_frame(self, frame: Frame) -> KeyFrame:
         height, width = frame.pixels.shape[:2]
         self._follower = self._follower or Follower(self._settings, width, height)
         if self._follower.size != (width, height):
             before = "{} x {}".format(*self._follower.size)
             raise InputError(f"frame {frame.index} is {width} x {height}, but the frames before it are {before}")
-        return _KeyFrame(self._follower, frame.time_s, self._detector.resized(frame.pixels))
+        return KeyFrame(self._follower, frame.time_s, self._detector.resized(frame.pixels))
 
 
 class Tracker:
@@ -79,11 +79,11 @@ class Tracker:
             return
         detector = self._detector
 
-        def key_frames(job: int) -> Iterator[_KeyFrame]:
+        def key_frames(job: int) -> Iterator[KeyFrame]:
             return map(self.session().key_frame, read_frames(sources[job], self._settings.rate_hz))
 
         # Clips of one shape share batches.
-        batches: dict[tuple[int, ...], list[tuple[int, _KeyFrame]]] = defaultdict(list)
+        batches: dict[tuple[int, ...], list[tuple[int, KeyFrame]]] = defaultdict(list)
         shapes: dict[int, tuple[int, ...]] = {}
         tracked: dict[int, list[People]] = defaultdict(list)
 
@@ -95,7 +95,7 @@ class Tracker:
 
         with closing(run_ahead(key_frames, len(sources), self._decoders, _FRAMES_AHEAD)) as items:
             for job, item in items:
-                if isinstance(item, _KeyFrame):
+                if isinstance(item, KeyFrame):
                     shapes[job] = item.picture.shape
                     batches[shapes[job]].append((job, item))
                     if len(batches[shapes[job]]) >= detector.batch_size(item.picture):

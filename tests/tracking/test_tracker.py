@@ -1,0 +1,130 @@
+from collections import Counter
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+
+from features.actors import choose_actors
+from features.clips import Source, Task
+from features.errors import InputError
+from features.people import People
+from features.tracking.mot import write_mot
+from features.tracking.settings import TrackSettings
+from features.tracking.tracker import Tracker, write_tracks
+from features.video.reading import read_frames
+from tests.tracking.scenes import backdrop, ids_in, save_tiny_detr
+
+
+@pytest.fixture(scope="module")
+def settings(tmp_path_factory):
+    return TrackSettings(save_tiny_detr(tmp_path_factory.mktemp("detr")), min_size_px=64, confidence=0.5)
+
+
+def frames_in(folder, seeds, width=128):
+    folder.mkdir()
+    for number, seed in enumerate(seeds):
+        cv2.imwrite(str(folder / f"{number}.png"), backdrop(width, 96, seed))
+    return Source(str(folder), fps=10)
+
+
+def assert_same(first, second, pixels=0.0):
+    slots = max(first.slots, second.slots)
+    first, second = first.widened(slots), second.widened(slots)
+    np.testing.assert_array_equal(first.times_s, second.times_s)
+    np.testing.assert_array_equal(first.ids, second.ids)
+    np.testing.assert_allclose(first.boxes, second.boxes, atol=pixels)
+
+
+def test_tracks_up_to_a_time_do_not_depend_on_later_frames(settings, tmp_path):
+    clips = {"a": range(20), "b": [*range(9), *range(50, 70)], "short": range(9)}
+    tracked = dict(Tracker(settings, "cpu").track([frames_in(tmp_path / name, clips[name]) for name in clips]))
+    assert tracked[2].present.any()
+    np.testing.assert_allclose(tracked[2].times_s, [0, 0.2, 0.4, 0.6, 0.8])
+    for job in (0, 1):
+        assert_same(tracked[job].until(0.85), tracked[2], pixels=1e-3)
+    assert not np.array_equal(tracked[0].boxes[5], tracked[1].boxes[5])
+
+
+def test_batches_across_clips_equal_one_frame_at_a_time_and_a_bad_clip_stops_no_other(settings, tmp_path):
+    sources = [frames_in(tmp_path / str(job), range(job, 9 + 2 * job), (128, 192)[job % 2]) for job in range(4)]
+    (tmp_path / "1" / "6.png").write_bytes(b"not a picture")
+    tracker, beats = Tracker(settings, "cpu", decoders=3), []
+    tracked = dict(tracker.track(sources, lambda: beats.append(1)))
+    assert "6.png" in str(tracked.pop(1))
+    assert sorted(tracked) == [0, 2, 3]
+    assert len(beats) >= sum(people.frames for people in tracked.values())
+    for job, people in tracked.items():
+        session = tracker.session()
+        pushed = [session.push(frame) for frame in read_frames(sources[job])]
+        assert_same(People.joined([each for each in pushed if each]), people, pixels=1e-3)
+
+
+def test_mot_text_has_every_frame_interpolated(tmp_path):
+    boxes = np.array([[[10 + 20 * key, 5, 40 + 20 * key, 95], [200, 0, 220, 50]] for key in range(3)], float)
+    boxes[[0, 2], 1] = np.nan
+    write_mot(People.from_boxes(np.arange(3) * 0.3, boxes, np.array([4, 9])), np.arange(8) / 10, tmp_path / "out.txt")
+    rows = np.loadtxt(tmp_path / "out.txt", delimiter=",")
+    expected = [[frame + 1, 4, 10 + 20 * frame / 3, 5, 30, 90, 1, -1, -1, -1] for frame in range(8)]
+    np.testing.assert_allclose(rows[rows[:, 1] == 4], expected, atol=0.06)
+    assert rows[rows[:, 1] == 9, 0].tolist() == [3, 4, 5]
+    assert (np.diff(rows[:, 0]) >= 0).all()
+
+
+def test_nobody_gives_an_empty_file(tmp_path):
+    write_mot(People.from_boxes(np.zeros(1), np.full((1, 1, 4), np.nan)), np.zeros(1), tmp_path / "out.txt")
+    assert (tmp_path / "out.txt").read_text() == ""
+
+
+def test_part_of_a_recording_keeps_the_recordings_frame_numbers(settings, tmp_path):
+    source = Source(frames_in(tmp_path / "clip", [0] * 20).video, start_s=0.5, end_s=1.5, fps=10)
+    write_tracks(source, tmp_path / "out.txt", settings)
+    assert set(np.loadtxt(tmp_path / "out.txt", delimiter=",")[:, 0]) == set(range(6, 16))
+
+
+def test_a_bad_output_path_is_refused_before_any_work(tmp_path):
+    video, settings = tmp_path / "clip.mp4", TrackSettings("no such detector")
+    with pytest.raises(InputError, match="cannot be written"):
+        write_tracks(Source(str(video)), tmp_path / "missing" / "out.txt", settings)
+    with pytest.raises(InputError, match="is the video itself"):
+        write_tracks(Source(str(video)), video, settings)
+
+
+def idf1_by_search(truth, found):
+    """The metric from its definition, with none of the product's code: the best one-to-one map of identities."""
+    agreed = Counter()
+    for frame, person, x, y, w, h in truth[:, :6]:
+        for _, track, a, b, c, d in found[found[:, 0] == frame, :6]:
+            shared = max(min(x + w, a + c) - max(x, a), 0) * max(min(y + h, b + d) - max(y, b), 0)
+            if shared >= 0.5 * (w * h + c * d - shared):
+                agreed[person, track] += 1
+
+    @cache
+    def best(people, taken):
+        if not people:
+            return 0
+        options = [(count, track) for (person, track), count in agreed.items() if person == people[0]]
+        totals = [count + best(people[1:], taken | {track}) for count, track in options if track not in taken]
+        return max([best(people[1:], taken), *totals])
+
+    return 2 * best(tuple(set(truth[:, 1])), frozenset()) / (len(truth) + len(found))
+
+
+def test_idf1_on_tud_campus(real_data, tmp_path):
+    from benchmarks.tracking import idf1
+
+    sequence = real_data / "data/mot15/TUD-Campus"
+    write_tracks(Source(str(sequence / "img1"), fps=25), tmp_path / "out.txt", TrackSettings())
+    truth, found = (np.loadtxt(file, delimiter=",") for file in (sequence / "gt/gt.txt", tmp_path / "out.txt"))
+    assert idf1_by_search(truth, found) >= 0.68
+    assert idf1(truth, found) == pytest.approx(idf1_by_search(truth, found))
+
+
+def test_a_real_hug_keeps_its_sides_and_a_real_pointer_stays_alone(real_data):
+    hug, point = (Source(str(next((real_data / "data").rglob(name)))) for name in ("10_2_1.avi", "57_20_3.avi"))
+    tracked = dict(Tracker(TrackSettings()).track([hug, point, Source(hug.video, end_s=1.3)]))
+    pair, alone = (choose_actors(tracked[job], Task(("a",))) for job in (0, 1))
+    assert pair.present.all()
+    assert (pair.boxes[[0, -1], 0, 2] < pair.boxes[[0, -1], 1, 0]).all()
+    assert len(ids_in(alone)) == 1 < len(ids_in(tracked[1]))
+    assert_same(tracked[0].until(1.3), tracked[2], pixels=2)
