@@ -29,8 +29,7 @@ class Pairs(nn.Module):
     def __init__(self, between_people: bool, by_body_part: bool) -> None:
         super().__init__()
         self.between_people = between_people
-        grid = torch.ones(JOINTS, JOINTS)
-        i, k = (grid if between_people else grid.triu(1)).nonzero().T
+        i, k = torch.triu_indices(JOINTS, JOINTS, -JOINTS if between_people else 1)
         parts = torch.arange(PARTS)[:, None]
         # A partner's joints are pooled by part in the partner's own view.
         pools = (i // 3 == parts) | ((k // 3 == parts) & (not between_people))
