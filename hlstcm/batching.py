@@ -93,9 +93,11 @@ def batch_of(
     mirror: Tensor | None = None,
     spans: Tensor | None = None,
     ranks: Tensor | None = None,
+    compact: bool = False,
 ) -> Batch:
     """`mirror` is (clips,) bool. `spans` is (clips, 2): where the part to use starts and ends, as shares of the clip.
-    `ranks` is (clips, people), from 0 to 1, and reorders the people within their teams."""
+    `ranks` is (clips, people), from 0 to 1, and reorders the people within their teams. `compact` leaves streams
+    in float16, for the way to a GPU."""
     mirror = torch.zeros(len(clips), dtype=torch.bool) if mirror is None else mirror
     ends = torch.from_numpy(np.array([(clip.times_s[0], clip.times_s[-1]) for clip in clips]))
     if spans is not None:
@@ -125,7 +127,7 @@ def batch_of(
                 nearest[:count, None], slots
             ]
             row[count:] = np.nan
-        return torch.from_numpy(stream).float()
+        return torch.from_numpy(stream).to(torch.float16 if compact else torch.float32)
 
     twins = (False, True) if recipe.network.twins else (False,)
     streams = {name + MIRRORED * twin: gathered(name, twin) for name in shape.widths for twin in twins}

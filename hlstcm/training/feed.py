@@ -85,7 +85,9 @@ class Feed:
         ]
         indices = np.concatenate(filled)
         generator = torch.Generator().manual_seed(derived_seed(self.seed, block, rank, 1))
-        whole, mirror = augmented(self.examples.read(indices), self.recipe, self.examples.shape, generator)
+        whole, mirror = augmented(
+            self.examples.read(indices), self.recipe, self.examples.shape, generator, stream is not None
+        )
         labels = torch.from_numpy(self.examples.labels[indices])
         labels = torch.where(mirror, self._mirrored[labels], labels)
         targets, weights = (
@@ -93,17 +95,24 @@ class Feed:
             self._weights[labels] * torch.from_numpy(np.concatenate(shares)).float(),
         )
         lengths = whole.steps.tolist()
-        if stream:
-            consumer = torch.cuda.default_stream(stream.device)
-
-            def sent(tensor: Tensor) -> Tensor:
-                tensor = tensor.pin_memory().to(stream.device, non_blocking=True)
-                tensor.record_stream(consumer)
-                return tensor
-
-            with stream:
-                whole, targets, weights = whole.mapped(sent), sent(targets), sent(weights)
-            consumer.wait_stream(stream)
+        if stream is not None:
+            whole, targets, weights = _sent(whole, targets, weights, stream)
         ends = np.cumsum([len(share) for share in filled]).tolist()
         parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         return [Step(whole.part(part, max(lengths[part])), targets[part], weights[part]) for part in parts]
+
+
+def _sent(batch: Batch, targets: Tensor, weights: Tensor, stream: torch.cuda.Stream) -> tuple[Batch, Tensor, Tensor]:
+    """Copied from pinned memory on a stream of their own, while the GPU works on earlier steps."""
+    consumer = torch.cuda.default_stream(stream.device)
+
+    def send(tensor: Tensor) -> Tensor:
+        tensor = tensor.pin_memory().to(stream.device, non_blocking=True)
+        tensor = tensor.float() if tensor.is_floating_point() else tensor
+        tensor.record_stream(consumer)
+        return tensor
+
+    with stream:
+        arrived = batch.mapped(send), send(targets), send(weights)
+    consumer.wait_stream(stream)
+    return arrived

@@ -85,6 +85,10 @@ class Predictor:
             write_overlay(video, shown, [choose_actors(people, self.task)], lambda _: [line])
         return prediction
 
+    def people(self, clip: Input, *, fps: float | None = None, skeleton: str | None = None) -> People:
+        """Everybody in a clip, extracted as the training clips were."""
+        return self._reader.people(self._reader.opened(clip, fps, skeleton))
+
     def predict_people(self, people: People, ids: Sequence[int] = ()) -> Prediction:
         """For people that have been extracted already. `ids` names the actors among them."""
         return predictions(self.classifier, [choose_actors(people, self.task, ids)])[0]
