@@ -1,6 +1,7 @@
 """A saved model as an MLflow model. It names this module as its loader, so it carries neither code nor pickles."""
 
 import tempfile
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ def log_model(folder: Path, run_id: str) -> None:
         inputs=Schema([ColSpec("string", "filename"), ColSpec("binary", "content")]),
         outputs=Schema([ColSpec("string", "label", required=False), ColSpec(Map("double"), "probabilities")]),
     )
-    with mlflow.start_run(run_id):
+    with mlflow.start_run(run_id), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*input example")  # An example would be one of the user's clips.
         mlflow.pyfunc.log_model(
             name="model",
             loader_module=__name__,

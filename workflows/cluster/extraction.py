@@ -1,6 +1,7 @@
 """Filling shards on Ray Data: only the clips that the store lacks."""
 
 import json
+import math
 import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -50,8 +51,13 @@ class Order:
         return [Parcel(self.engine, self.folder, tuple(jobs[at : at + size])) for at in range(0, len(jobs), size)]
 
 
-def fill(title: str, orders: Iterable[Order], settings: RaySettings, store: Store, log: Path) -> dict[str, str]:
-    """Make the shards that are missing, and return the cause for each clip key that failed."""
+def fill(
+    title: str, orders: Iterable[Order], settings: RaySettings, store: Store, log: Path, most_failures: float = math.inf
+) -> dict[str, str]:
+    """Make the shards that are missing, and return the cause for each clip key that failed.
+
+    Past `most_failures` the rest is not tried, since the caller will fail anyway.
+    """
     parcels = [parcel for order in orders for parcel in order.parcels()]
     if not parcels:
         return {}
@@ -88,6 +94,8 @@ def fill(title: str, orders: Iterable[Order], settings: RaySettings, store: Stor
                 failures |= json.loads(failed)
                 done += count
                 show(done)
+            if len(failures) > most_failures:
+                break
     return failures
 
 

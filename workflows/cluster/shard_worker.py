@@ -4,7 +4,7 @@ import faulthandler
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from features.clips import Source
@@ -14,7 +14,7 @@ from features.shards import read_shard, shard_keys, write_shard
 from features.storage import Place
 from workflows.cluster.engines import Engine, Runner
 from workflows.cluster.transfers import fetched, on_this_machine
-from workflows.study.keys import key_of, plain
+from workflows.study.keys import key_of
 
 _TRIES_ALONE = 2  # A worker can also die through no fault of the clip.
 
@@ -89,7 +89,9 @@ class ShardWorker:
         failures: dict[str, str] = {}
         shard = parcel.shard_of(jobs)
         try:
-            write_shard(shard, self._people(parcel.engine, jobs, failures), parcel.engine.streams, plain(parcel.engine))
+            write_shard(
+                shard, self._people(parcel.engine, jobs, failures), parcel.engine.streams, asdict(parcel.engine)
+            )
         finally:
             faulthandler.cancel_dump_traceback_later()
             self._armed_at = 0.0

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from workflows.cluster.extraction import fill
 from workflows.report.sheets import sample_sheet
 from workflows.study.records import write_record
 from workflows.study.shard_plans import (
     describing,
     extract_key,
     extract_order,
+    fill_for,
     manifest_of,
     report_failures,
     stream_keys,
@@ -24,7 +24,7 @@ def run(study: Study) -> None:
         engine.computed.fetch_networks()
         plans.append((dataset, index, tracks, engine, extract_order(study, index, engine, tracks)))
     orders = [order for *_, order in plans]
-    causes = fill("Extracting", orders, study.params.ray, study.store, study.work("logs", "extract.log"))
+    causes = fill_for(study, "extract", "Extracting", orders, [index for _, index, *_ in plans])
     for dataset, index, tracks, engine, order in plans:
         tracked = [clip.id for clip in index.listing.clips if clip.id not in tracks.failed]
         manifest = manifest_of(study, order, {clip: extract_key(index, tracks, clip) for clip in tracked}, causes)

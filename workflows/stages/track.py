@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from workflows.cluster.extraction import fill
 from workflows.study.records import write_record
-from workflows.study.shard_plans import describing, manifest_of, report_failures, track_order
+from workflows.study.shard_plans import describing, fill_for, manifest_of, report_failures, track_order
 from workflows.study.study import Study
 
 
@@ -13,7 +12,7 @@ def run(study: Study) -> None:
     for dataset, index in indexes.items():  # The next stage's networks too, so that nobody tracks for hours in vain.
         describing(study, dataset, index).computed.fetch_networks()
     orders = {dataset: track_order(study, index) for dataset, index in indexes.items()}
-    causes = fill("Tracking people in", orders.values(), study.params.ray, study.store, study.work("logs", "track.log"))
+    causes = fill_for(study, "track", "Tracking people in", orders.values(), indexes.values())
     for dataset, order in orders.items():
         index = indexes[dataset]
         keys = {clip.id: index.keys[clip.id] for clip in index.listing.clips if clip.source.needs_tracking}

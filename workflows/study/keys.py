@@ -47,7 +47,8 @@ def modules_in(package: str) -> tuple[str, ...]:
 
 
 def _file_of(module: str) -> Path:
-    return _SOURCE.joinpath(*module.split(".")).with_suffix(".py")
+    path = _SOURCE.joinpath(*module.split("."))
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
 @cache

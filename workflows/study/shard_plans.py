@@ -1,6 +1,6 @@
 """Which shards a dataset needs, and where in the store they lie. Names follow from content, settings and code."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from features.digests import content_digest
 from features.errors import InputError
 from features.hub import fetch_model
 from workflows.cluster.engines import Describing, Tracking
-from workflows.cluster.extraction import Order
+from workflows.cluster.extraction import Order, fill
 from workflows.cluster.shard_worker import Job
 from workflows.study.keys import code_key, key_of
 from workflows.study.records import Index, Manifest
@@ -77,7 +77,12 @@ def manifest_of(study: Study, order: Order, keys: Mapping[str, str], causes: Map
     found = order.found()
     prefix = len(study.store.root.location) + 1
     shards = {clip: (found[key].location[prefix:], key) for clip, key in keys.items() if key in found}
-    return Manifest(shards, {clip: causes[key] for clip, key in keys.items() if key not in found})
+    return Manifest(shards, {clip: causes[key] for clip, key in keys.items() if key in causes and key not in found})
+
+
+def fill_for(study: Study, stage: str, title: str, orders: Iterable[Order], indexes: Iterable[Index]) -> dict[str, str]:
+    tolerated = study.params.max_failed_share * sum(len(index.listing.clips) for index in indexes)
+    return fill(title, orders, study.params.ray, study.store, study.work("logs", f"{stage}.log"), tolerated)
 
 
 def report_failures(study: Study, dataset: str, index: Index, failed: Mapping[str, str]) -> None:
@@ -91,7 +96,7 @@ def report_failures(study: Study, dataset: str, index: Index, failed: Mapping[st
     if len(failed) > study.params.max_failed_share * clips:
         raise InputError(
             f"{dataset}: {len(failed)} of {clips} clips failed, more than max_failed_share "
-            f"({study.params.max_failed_share:g}); {listed} lists them, and the others are kept"
+            f"({study.params.max_failed_share:g}); {listed} lists them, and finished clips are kept"
         )
     if failed:
         print(f"{dataset}: {len(failed)} of {clips} clips failed and will count as wrong; {listed} lists them")

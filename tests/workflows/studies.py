@@ -1,0 +1,110 @@
+"""Running the product as a user does: its commands, in a study folder."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sysconfig
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow.parquet as pq
+
+from workflows.quiet import NO_TELEMETRY
+
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+REPOSITORY = Path(__file__).parents[2]
+QUICK = ["training.epochs=2", "training.calibrate=false", "early_prediction=false"]
+
+
+def start(*command, cwd=None):
+    """The environment is not activated, which also tests that the stages find hlstcm without it."""
+    return subprocess.Popen(
+        [SCRIPTS / command[0], *map(str, command[1:])],
+        cwd=cwd,
+        env={**os.environ, **NO_TELEMETRY},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def run(*command, cwd=None, ok=True):
+    process = start(*command, cwd=cwd)
+    output, _ = process.communicate(timeout=1500)
+    assert (process.returncode == 0) == ok, output
+    assert "Traceback" not in output, output
+    return output
+
+
+def init(folder, *arguments, settings=()):
+    run("hlstcm", "init", folder, *arguments, *(part for setting in settings for part in ("--set", setting)))
+    return folder
+
+
+def stages_run(output):
+    return re.findall(r"Running stage '(.*)'", output)
+
+
+def edit(study, old, new):
+    text = (study / "params.yaml").read_text()
+    assert old in text
+    (study / "params.yaml").write_text(text.replace(old, new))
+
+
+def metrics(study, dataset, model):
+    return json.loads((study / "results" / dataset / model / "metrics.json").read_text())
+
+
+def predictions(study, dataset, model):
+    return pq.read_table(study / "results" / dataset / model / "predictions.parquet").to_pylist()
+
+
+def family(process):
+    try:
+        return psutil.Process(process.pid).children(recursive=True)
+    except psutil.NoSuchProcess:
+        return []
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def skeleton_clip(path, label, seed):
+    """Two walkers who come together or move apart."""
+    random = np.random.default_rng(seed)
+    body = np.stack([random.normal(0, 12, 15), np.linspace(-80, 80, 15)], axis=-1)
+    gaps = np.linspace(200, 60, 20)[:: 1 if label == "meet" else -1]
+    centres = np.stack([np.stack([400 + side * gaps, np.full(20, 300)], axis=-1) for side in (-1, 1)], axis=1)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(path, keypoints=centres[:, :, None] + body + random.normal(0, 1, (20, 2, 15, 2)), skeleton="sbu15", fps=15)
+
+
+def skeleton_folder(folder, per_class=8):
+    """A clips.csv with two folds, and labels that pages and spreadsheets would like to interpret."""
+    rows = ["path,label,fold"]
+    for number in range(2 * per_class):
+        label = "meet" if number < per_class else "=<b>01</b>"
+        skeleton_clip(folder / f"clip {number}.npz", label, number)
+        rows.append(f"clip {number}.npz,{label},{number % 2 + 1}")
+    (folder / "clips.csv").write_text("\n".join(rows) + "\n")
+    return folder

@@ -1,0 +1,250 @@
+"""Studies on several Ray nodes, with S3 and an MLflow server, and with things dying under them. All on loopback."""
+
+import os
+import secrets
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pyarrow.parquet as pq
+import pytest
+from safetensors.numpy import load_file
+
+from features.storage import Place, local
+from tests.workflows import studies
+from tests.workflows.studies import REPOSITORY, SCRIPTS, edit, family, metrics, predictions, run, start, until
+
+pytestmark = pytest.mark.cluster
+
+SECRET = "not-a-real-secret"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def environment():
+    with pytest.MonkeyPatch.context() as patch:
+        settings = {
+            "AWS_ACCESS_KEY_ID": "testing",
+            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_EC2_METADATA_DISABLED": "true",  # Or the S3 client may ask a cloud metadata address for its region.
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(16),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_USAGE_STATS_ENABLED": "0",
+        }
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        yield
+
+
+@contextmanager
+def serving(port, *command, cwd):
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
+    command = [SCRIPTS / command[0], *command[1:], "--host", "127.0.0.1", "--port", str(port)]
+    server = subprocess.Popen(command, cwd=cwd, env={**os.environ, **studies.NO_TELEMETRY}, **options)
+    try:
+        until(lambda: studies.listening(port))
+        yield
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+@pytest.fixture(scope="module")
+def bucket(tmp_path_factory):
+    port = studies.free_port()
+    with serving(port, "moto_server", cwd=tmp_path_factory.mktemp("s3")):
+        query = f"endpoint_override=127.0.0.1:{port}&scheme=http&region=us-east-1"
+        filesystem, name = Place("s3://studies", query + "&allow_bucket_creation=true").resolve()
+        filesystem.create_dir(name)
+        yield Place("s3://studies", query)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    nodes = subprocess.Popen(
+        [SCRIPTS / "python", REPOSITORY / "tests/workflows/nodes.py"],
+        cwd=tmp_path_factory.mktemp("nodes"),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+    def replace_a_node():
+        print(file=nodes.stdin, flush=True)
+        assert nodes.stdout.readline() == "replaced\n"
+
+    yield SimpleNamespace(address=nodes.stdout.readline().strip(), process=nodes, replace_a_node=replace_a_node)
+    nodes.communicate(timeout=60)
+
+
+def shards_in(store):
+    tables = {}
+    for name in (store / "shards").files():
+        if name.endswith(".parquet"):
+            with (store / "shards" / name).open() as file:
+                tables[name] = pq.read_table(file)
+    return tables
+
+
+def assert_same_shards(store, expected):
+    found, wanted = shards_in(store), shards_in(expected)
+    assert found.keys() == wanted.keys()
+    for name, table in wanted.items():
+        for column in table.column_names:
+            own, other = (each[column].combine_chunks() for each in (table, found[name]))
+            own, other = (each.flatten() if hasattr(each, "flatten") else each for each in (own, other))
+            np.testing.assert_array_equal(own.to_numpy(zero_copy_only=False), other.to_numpy(zero_copy_only=False))
+
+
+def test_the_demo_on_two_nodes_with_s3_and_an_mlflow_server_that_comes_late(cluster, bucket, tmp_path):
+    from mlflow import MlflowClient
+
+    port = studies.free_port()
+    server = f"http://127.0.0.1:{port}"
+    settings = [f"ray.address={cluster.address}", f"storage={bucket / 'demo'}", f"mlflow.tracking_uri={server}"]
+    study = studies.init(tmp_path / "far", "--dataset", "demo", settings=settings)
+    assert "the trained models are kept" in run("dvc", "repro", cwd=study, ok=False)
+    with serving(port, "mlflow", "server", "--workers", "1", cwd=tmp_path):
+        output = run("dvc", "repro", cwd=study)
+        client = MlflowClient(server)
+        runs = client.search_runs([client.get_experiment_by_name("far").experiment_id])
+    assert "train" not in studies.stages_run(output)
+    assert [each.info.status for each in runs] == ["FINISHED"] * 6
+    assert min(summary["accuracy"] for summary in metrics(study, "demo", "fusion").values()) >= 0.85
+    written = [path for path in (study / "work").rglob("*") if path.suffix in (".json", ".log")]
+    assert SECRET not in output + str(runs) + "".join(path.read_text() for path in written)
+
+    near = studies.init(tmp_path / "near", "--dataset", "demo")
+    run("dvc", "repro", "extract", cwd=near)
+    assert_same_shards(bucket / "demo", local(near / "store"))
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return studies.skeleton_folder(tmp_path_factory.mktemp("data"), per_class=325)
+
+
+def study_of(data, folder, *settings):
+    quick = [*studies.QUICK, "training.epochs=3", "ray.cpus_per_worker=1"]
+    return studies.init(folder, "--dataset", "folder", "--data", data, settings=[*quick, *settings])
+
+
+@pytest.fixture(scope="module")
+def undisturbed(data, tmp_path_factory):
+    study = study_of(data, tmp_path_factory.mktemp("undisturbed"))
+    run("dvc", "repro", cwd=study)
+    return study
+
+
+def assert_as_undisturbed(study, undisturbed):
+    assert predictions(study, "folder", "irn") == predictions(undisturbed, "folder", "irn")
+    rows = [sum(map(len, shards_in(local(each / "store")).values())) for each in (study, undisturbed)]
+    assert rows[0] == rows[1]
+
+
+def named(process, part):
+    found = []
+    for child in family(process):
+        with suppress(psutil.Error):
+            found += [child] * (part in " ".join(child.cmdline()))
+    return found
+
+
+def stored(study, kind):
+    return len([path for path in (study / "store" / kind).rglob("[!.]*.*")])
+
+
+def test_workers_and_nodes_die_while_extracting_and_training(cluster, data, undisturbed, tmp_path):
+    study = study_of(data, tmp_path / "study", f"ray.address={cluster.address}", "ray.gpus_per_worker=0.5")
+    driver = start("dvc", "repro", cwd=study)
+
+    def kill(part):
+        with suppress(psutil.NoSuchProcess):
+            until(lambda: named(cluster.process, part))[0].kill()
+
+    until(lambda: list(study.glob("store/scratch/*/parcel-*")))
+    kill("ray::MapWorker")
+    until(lambda: stored(study, "shards") >= 2)
+    kill("ray::MapWorker")
+    cluster.replace_a_node()
+    until(lambda: named(cluster.process, "ray::RayTrainWorker"))
+    time.sleep(3)
+    kill("ray::RayTrainWorker")
+    until(lambda: stored(study, "networks"))
+    cluster.replace_a_node()
+    output, _ = driver.communicate(timeout=600)
+    assert driver.returncode == 0, output
+    assert_as_undisturbed(study, undisturbed)
+
+
+def test_the_driver_is_killed_and_interrupted_and_finished_work_stays(data, undisturbed, tmp_path):
+    study = study_of(data, tmp_path / "study")
+    moments = [("shards", 1, signal.SIGKILL), ("networks", 1, signal.SIGINT), ("predictions", 1, signal.SIGKILL)]
+    finished = {}
+    for kind, count, how in moments:
+        driver = start("dvc", "repro", cwd=study)
+        until(lambda: stored(study, kind) >= count)  # noqa: B023
+        children = family(driver)
+        os.killpg(driver.pid, how)
+        output, _ = driver.communicate(timeout=60)
+        assert driver.returncode != 0 and "Traceback" not in output
+        _, alive = psutil.wait_procs(children, timeout=60 if how == signal.SIGKILL else 10)
+        assert not [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
+        finished |= {path: path.stat().st_mtime_ns for path in (study / "store/networks").glob("[!.]*")}
+    run("dvc", "repro", cwd=study)
+    assert finished and all(path.stat().st_mtime_ns == then for path, then in finished.items())
+    assert_as_undisturbed(study, undisturbed)
+
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{study / 'mlflow.db'}")
+    statuses = {each.info.status for each in client.search_runs([client.get_experiment_by_name("study").experiment_id])}
+    assert statuses == {"KILLED", "FINISHED"}
+
+
+def test_two_studies_share_a_cluster_and_one_reads_its_data_from_s3(cluster, bucket, data, undisturbed, tmp_path):
+    local(data).copy_to(bucket / "clips")
+    joined = f"ray.address={cluster.address}"
+    both = [
+        study_of(data, tmp_path / "mounted", joined, "ray.gpus_per_worker=0"),
+        study_of(bucket / "clips", tmp_path / "remote", joined, "models=irn", f"storage={bucket / 'store'}"),
+    ]
+    for driver in [start("dvc", "repro", cwd=study) for study in both]:
+        output, _ = driver.communicate(timeout=600)
+        assert driver.returncode == 0, output
+    for study in both:
+        assert predictions(study, "folder", "irn") == predictions(undisturbed, "folder", "irn")
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_folds_shared_under_ddp_count_every_clip_once(request, data, tmp_path, joined):
+    address = [f"ray.address={request.getfixturevalue('cluster').address}"] if joined else []
+    study = study_of(data, tmp_path / "study", "ray.share_folds=true", "ray.gpus_per_worker=0", *address)
+    run("dvc", "repro", cwd=study)
+    rows = predictions(study, "folder", "irn")
+    assert len(rows) == len({row["clip_id"] for row in rows}) == 650
+    assert np.mean([row["label"] == row["predicted"] for row in rows]) > 0.9
+    assert all(np.isfinite(each).all() for each in load_file(study / "models/folder/irn/weights.safetensors").values())
+
+
+def test_requests_that_cannot_be_met_fail(cluster, data, tmp_path):
+    study = study_of(data, tmp_path / "study", f"ray.address={cluster.address}", "ray.wait_s=1")
+    edit(study, "cpus_per_worker: 1", "cpus_per_worker: 64")
+    assert "the cluster has room for 0" in run("dvc", "repro", cwd=study, ok=False)
+    edit(study, cluster.address, f"127.0.0.1:{studies.free_port()}")
+    assert "no cluster answers" in run("dvc", "repro", cwd=study, ok=False)
+
+
+def test_a_path_that_workers_cannot_see_is_an_error_up_front(cluster, data, tmp_path):
+    study = study_of(data, tmp_path / "study", f"ray.address={cluster.address}")
+    run("dvc", "repro", "track", cwd=study)
+    index = study / "work/index/folder.json"
+    index.write_text(index.read_text().replace(str(data), "/proc/self/cwd/only-here"))  # Differs for each process.
+    (study / "only-here").symlink_to(data)
+    assert "cannot see /proc/self/cwd/only-here" in run("hlstcm", "stage", "extract", cwd=study, ok=False)
