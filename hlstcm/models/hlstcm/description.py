@@ -13,6 +13,9 @@ from hlstcm.models.hlstcm.settings import Description
 GEOMETRY = 9
 """The width of `geometry`."""
 
+_MOTION_GAIN = 4.0
+"""Brings the values to a spread of about a half, which is that of the geometry."""
+
 
 class Describer(nn.Module):
     def __init__(self, settings: Description, widths: Mapping[str, int]) -> None:
@@ -31,14 +34,27 @@ class Describer(nn.Module):
             stream = batch.streams[name]
             if flipped is not None:
                 stream = torch.where(flipped, batch.streams[name + MIRRORED], stream)
-            if settings.centre and name != "motion":
-                stream = stream - stream.nanmean(1, keepdim=True)
-            parts.append(functional.dropout(stream.nan_to_num(), settings.dropout, self.training))
+            if name == "motion":
+                parts.append(compressed(stream) if settings.compress_motion else stream.nan_to_num())
+            else:
+                parts.append(centred(stream) if settings.centre_appearance else stream.nan_to_num())
         if settings.geometry:
             parts.append(geometry(batch.boxes, flipped))
-        if not self.layers:
-            return torch.cat(parts, dim=-1) * present
-        return sum(layer(part) for layer, part in zip(self.layers, parts, strict=True)).relu() * present
+        if self.layers:
+            joined = torch.stack([layer(part) for layer, part in zip(self.layers, parts, strict=True)]).sum(0)
+            parts = [functional.layer_norm(joined, [self.width]).relu()]
+        return functional.dropout(torch.cat(parts, dim=-1), settings.dropout, self.training) * present
+
+
+def compressed(motion: Tensor) -> Tensor:
+    roots = motion.nan_to_num().sqrt()
+    return (roots - roots.mean(-1, keepdim=True)) * _MOTION_GAIN
+
+
+def centred(appearance: Tensor) -> Tensor:
+    """Each track's change about its mean, relative to the size of its features, which depends on the backbone."""
+    mean = appearance.nanmean(1, keepdim=True)
+    return ((appearance - mean) * mean.square().mean(-1, keepdim=True).rsqrt()).nan_to_num(0, 0, 0)
 
 
 def partner_on_left(boxes: Tensor) -> Tensor:

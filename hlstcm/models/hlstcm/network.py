@@ -100,7 +100,8 @@ class HierarchicalNetwork(Network):
         x, present = self.describer(batch).transpose(0, 1), batch.present.transpose(0, 1)
         dtype = dtype or x.dtype
         if self.person_lstm is not None:
-            x = self.person_lstm(x, present, dtype)
+            dynamics = self.person_lstm(x, present, dtype)
+            x = x + dynamics if self.settings.residual else dynamics
         if merge == "scores":
             return States(x, present, [])
         if self.head_count is not None:

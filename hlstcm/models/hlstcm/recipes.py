@@ -27,7 +27,15 @@ def paper_recipe(context: Context) -> Recipe:
 
 
 def default_recipe(context: Context) -> Recipe:
-    description = Description(streams=("appearance", "motion"), centre=True, geometry=True, width=64, dropout=0.3)
+    description = Description(
+        streams=("motion",),
+        face_partner=context.task.actors == 2 and not context.task.mirrored_classes,
+        centre_appearance=True,
+        compress_motion=True,
+        geometry=True,
+        width=64,
+        dropout=0.2,
+    )
     network = Hierarchy(
         description,
         person_cells=64,
@@ -35,11 +43,14 @@ def default_recipe(context: Context) -> Recipe:
         group_cells=64,
         shared_weights=True,
         readout="max",
-        dropout=0.3,
+        residual=True,
+        dropout=0.2,
         tanh_scores=False,
     )
-    training = Training(learning_rate=4e-3, weight_decay=0.05, updates=300, label_smoothing=0.1, clip_gradient=1.0)
-    return Recipe(network, Sampling(16), Augmentation(mirror=True, time_crop=0.3), training, test_mirror=True)
+    training = Training(
+        learning_rate=7e-3, weight_decay=0.05, updates=400, label_smoothing=0.1, clip_gradient=1.0, calibrate=True
+    )
+    return Recipe(network, Sampling(16), Augmentation(mirror=True, time_crop=0.2), training, test_mirror=True)
 
 
 def _model(name: str, merge: Merge, person_lstm: bool, context: Context) -> Model:

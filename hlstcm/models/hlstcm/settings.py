@@ -19,8 +19,10 @@ class Description:
     """Any of "appearance", "motion" and "group"."""
     face_partner: bool = False
     """Mirror each person whose partner is on their left, so that a movement looks the same from either side."""
-    centre: bool = False
-    """Take each track's mean over time from its appearance. Clothes and background go, and movement stays."""
+    centre_appearance: bool = False
+    """Take each track's mean over time from its appearance. Clothes and background go, and posture stays."""
+    compress_motion: bool = False
+    """Use the square root of each speed, less their mean in the window, so that slow limbs count beside fast ones."""
     geometry: bool = False
     """Add the box's shape, movement and place relative to the other people, in body heights."""
     width: int | None = None
@@ -51,6 +53,8 @@ class Hierarchy(Architecture):
     """Of the Co-LSTM, and of the LSTM over pooled people or over two teams."""
     shared_weights: bool = False
     """One set of Co-LSTM weights for everybody: any number of people works, and their order cannot matter."""
+    residual: bool = False
+    """Add a person's description to the output of their LSTM, which must be as wide."""
     readout: Literal["last", "mean", "max"] = "last"
     """The state that is classified: the last one, or all of them pooled over time."""
     dropout: float = 0.0
@@ -68,6 +72,8 @@ class Hierarchy(Architecture):
                 raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}")
         if not 0 <= self.dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+        if self.residual and self.description.width != self.person_outputs:
+            raise ValueError(f"residual needs description.width to equal person_outputs ({self.person_outputs})")
 
     @property
     def inputs(self) -> frozenset[str]:
