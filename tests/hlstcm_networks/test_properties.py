@@ -76,3 +76,12 @@ def test_degenerate_clips_give_finite_predictions_and_gradients(model, preset, c
     network.losses(batch, torch.eye(CLASSES).double()).sum().backward()
     assert all(weight.grad.isfinite().all() for weight in network.parameters())
     assert network.eval()(batch).isfinite().all()
+
+
+@pytest.mark.parametrize("model", ["hlstcm", "co_lstsm", "b3", "b4"])
+def test_facing_the_partner_makes_a_pair_equal_to_its_mirror_image(model):
+    network, batch = small_network(model, "default"), random_batch()
+    twins = {name: name.removesuffix("_mirrored") if "_" in name else name + "_mirrored" for name in batch.streams}
+    boxes = batch.boxes[..., [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1])
+    mirrored = replace(batch, boxes=boxes, streams={name: batch.streams[twin] for name, twin in twins.items()})
+    assert_close(network(mirrored)[:-1], network(batch)[:-1])  # The last clip has nobody to face.

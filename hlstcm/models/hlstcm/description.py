@@ -65,12 +65,13 @@ def partner_on_left(boxes: Tensor) -> Tensor:
 def geometry(boxes: Tensor, flipped: Tensor | None) -> Tensor:
     """Place relative to the others and to the track's mean, size, and change of size, in body heights."""
     centres, sizes = (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
-    if flipped is not None:
-        centres = torch.cat([torch.where(flipped, -centres[..., :1], centres[..., :1]), centres[..., 1:]], dim=-1)
-    height = sizes[..., 1:].nanmean(1, keepdim=True)
     towards = _to_others(centres)
-    lengths = [towards, centres - centres.nanmean(1, keepdim=True), sizes, sizes - sizes.nanmean(1, keepdim=True)]
-    return torch.cat([torch.cat(lengths, dim=-1) / height, towards[..., :1].isfinite()], dim=-1).nan_to_num(0, 0, 0)
+    places = torch.cat([towards, centres - centres.nanmean(1, keepdim=True)], dim=-1)
+    if flipped is not None:
+        places[..., ::2] *= 1 - 2 * flipped
+    lengths = torch.cat([places, sizes, sizes - sizes.nanmean(1, keepdim=True)], dim=-1)
+    height = sizes[..., 1:].nanmean(1, keepdim=True)
+    return torch.cat([lengths / height, towards[..., :1].isfinite()], dim=-1).nan_to_num(0, 0, 0)
 
 
 def _to_others(points: Tensor) -> Tensor:
