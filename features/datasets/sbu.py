@@ -5,6 +5,7 @@ import re
 from features.clips import Clip, Listing, Protocol, Source, Supplied, Task
 from features.datasets.protocols import holding_out, published_listing
 from features.datasets.request import Request
+from features.formats.sbu import FPS
 
 CLASSES = ("approach", "depart", "kick", "push", "handshake", "hug", "exchange", "punch")
 TEST_PAIRS = (
@@ -20,7 +21,7 @@ _PATH = re.compile(r"/((s\d\ds\d\d)/0([1-8])/\d+)/skeleton_pos\.txt$")
 
 def list_sbu(request: Request) -> Listing:
     clips = [
-        Clip(match[1], CLASSES[int(match[3]) - 1], match[2], Source(poses=Supplied(str(file), "sbu")))
+        Clip(match[1], CLASSES[int(match[3]) - 1], match[2], Source(poses=Supplied(str(file), "sbu"), fps=FPS))
         for file in request.files
         if (match := _PATH.search(file.as_posix()))
     ]

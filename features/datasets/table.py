@@ -1,14 +1,19 @@
-"""The datasets by name."""
+"""The datasets by name, and the checks that every listing passes through."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-from features.clips import Listing
+from features.clips import Clip, Listing
+from features.datasets import bit, cad, folder, ntu, sbu, ut, volleyball
+from features.datasets.clips_csv import paths_in, table_in
+from features.datasets.copies import leaks, recordings_of
+from features.datasets.precomputed import with_poses
 from features.datasets.request import Digest, Request
-from features.datasets.sbu import list_sbu
-from features.datasets.ut import list_ut
 from features.digests import content_digest
+from features.errors import InputError
 from features.skeletons import Skeleton
 
 
@@ -17,11 +22,19 @@ class Dataset:
     list_clips: Callable[[Request], Listing]
     video: bool = False
     poses: bool = False
+    """What its clips come with. With neither, that depends on the user's data."""
 
 
 DATASETS: Mapping[str, Dataset] = {
-    "sbu": Dataset(list_sbu, poses=True),
-    "ut": Dataset(list_ut, video=True),
+    "demo": Dataset(folder.list_demo, video=True, poses=True),
+    "folder": Dataset(folder.list_folder),
+    "sbu": Dataset(sbu.list_sbu, poses=True),
+    "ut": Dataset(ut.list_ut, video=True),
+    "bit": Dataset(bit.list_bit, video=True),
+    "cad": Dataset(cad.list_cad, video=True),
+    "volleyball": Dataset(volleyball.list_volleyball, video=True),
+    "ntu60": Dataset(ntu.list_ntu60, poses=True),
+    "ntu120": Dataset(ntu.list_ntu120, poses=True),
 }
 
 
@@ -32,12 +45,64 @@ def list_dataset(
     skeletons: Sequence[Skeleton] = (),
     digest: Digest = content_digest,
 ) -> Listing:
-    return DATASETS[name].list_clips(Request(Path(data).absolute(), tuple(skeletons), digest))
+    """Raises InputError if there is nothing to list. Whatever else is wrong is in the listing's `problems`."""
+    dataset = _dataset(name)
+    with _request(data, skeletons, digest) as request:
+        listing = dataset.list_clips(request)
+        listing = listing if poses is None else with_poses(listing, Path(poses).absolute())
+        if repeated := _repeated_ids(listing.clips):
+            return replace(listing, problems=(*listing.problems, *repeated))
+        recordings = recordings_of(listing.clips, request)
+    return replace(listing, problems=(*listing.problems, *leaks(listing.clips, listing.protocols, recordings)))
 
 
 def contents(name: str, data: Path, poses: Path | None = None) -> tuple[bool, bool]:
-    return DATASETS[name].video, DATASETS[name].poses or poses is not None
+    """Whether every clip has video, and whether poses come with them. No clip is read."""
+    dataset = _dataset(name)
+    if dataset.video or dataset.poses:
+        return dataset.video, dataset.poses or poses is not None
+    with _request(data) as request:
+        sources = [entry.clip.source for entry in folder.find_entries(request)[0].entries]
+    video = all(source.video for source in sources)
+    return video, not video or poses is not None or bool(sources and all(source.poses for source in sources))
 
 
 def watched_paths(name: str, data: Path, poses: Path | None = None) -> tuple[Path, ...]:
-    return (data,) if poses is None else (data, poses)
+    """The files and folders on which the listing depends. Some may not exist."""
+    data = Path(data).absolute()
+    named: set[Path] = set()
+    if _dataset(name).list_clips is folder.list_folder:
+        with suppress(InputError, OSError):  # listing will say what is wrong
+            named = paths_in(table) if (table := table_in(data)) else named
+    outside = sorted(path for path in named if not path.is_relative_to(data) or _is_hidden(path.relative_to(data)))
+    return (data, *outside) if poses is None else (data, *outside, Path(poses).absolute())
+
+
+def _is_hidden(below: Path) -> bool:
+    """Whether a walk down from the dataset's folder would miss it: behind `..`, or in a hidden folder."""
+    return any(part.startswith(".") for part in below.parts)
+
+
+def _dataset(name: str) -> Dataset:
+    if name not in DATASETS:
+        raise InputError(f'there is no dataset "{name}"; choose from {", ".join(DATASETS)}')
+    return DATASETS[name]
+
+
+@contextmanager
+def _request(data: Path, skeletons: Sequence[Skeleton] = (), digest: Digest = content_digest) -> Iterator[Request]:
+    try:
+        if not Path(data).exists():
+            raise InputError(f"{data}: does not exist")
+        yield Request(Path(data).absolute(), tuple(skeletons), cache(digest))
+    except OSError as error:
+        raise InputError(f"{error.filename or data}: {error.strerror}") from error
+
+
+def _repeated_ids(clips: Sequence[Clip]) -> list[str]:
+    first: dict[str, Clip] = {}
+    return [
+        f'{clip.source.paths[0]}: the clip "{clip.id}" is there twice; the other is {other.source.paths[0]}'
+        for clip in clips
+        if (other := first.setdefault(clip.id, clip)) is not clip
+    ]

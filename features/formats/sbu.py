@@ -9,6 +9,7 @@ from features.formats.sightings import Sightings
 from features.formats.text import numbers, rows_of, whole
 from features.skeletons import BODY
 
+FPS = 15.0
 _FIELDS = 1 + 2 * 15 * 3
 _MILLIMETRES = (2560, 1920, 1280)
 """The owners' scales. Their formulas also turn x and y around; the stored values already run right and down."""
@@ -32,5 +33,5 @@ def read_sbu(path: Path) -> Sightings:
         ids=np.tile([0, 1], len(listed)),
         keypoints=np.reshape(joints, (-1, 15, 3)) * _MILLIMETRES,
         skeleton=BODY,
-        fps=15,
+        fps=FPS,
     )

@@ -1,16 +1,106 @@
 """A clip's own boxes and poses, as People."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
-from features.clips import Source
-from features.formats.sbu import read_sbu
-from features.people import People
+import numpy as np
+
+from features.clips import Source, Supplied
+from features.errors import InputError
+from features.formats import arrays, cad, mmaction, mot, ntu, pose_json, sbu, volleyball
+from features.formats.sightings import Sightings
+from features.formats.text import stamp_of
+from features.formats.timing import timed
+from features.people import NOBODY, People
 from features.skeletons import Skeleton
+
+READERS: Mapping[str, Callable[[Path, str, Sequence[Skeleton]], Sightings]] = {
+    "alphapose": lambda path, _, skeletons: pose_json.read_alphapose(path, skeletons),
+    "cad": lambda path, member, _: cad.read_cad(path, member),
+    "mmaction": mmaction.read_mmaction,
+    "mot": lambda path, *_: mot.read_mot(path),
+    "npz": lambda path, _, skeletons: arrays.read_npz(path, skeletons),
+    "ntu": lambda path, *_: ntu.read_ntu(path),
+    "openpose": lambda path, _, skeletons: pose_json.read_openpose(path, skeletons),
+    "sbu": lambda path, *_: sbu.read_sbu(path),
+    "volleyball_boxes": lambda path, member, _: volleyball.read_key_boxes(path, member),
+    "volleyball_tracks": lambda path, member, _: volleyball.read_tracks(path, member),
+}
+"""By `Supplied.format`. Each takes the path, the member and the user's own skeletons."""
+
+_LEAST_INSIDE = 0.5
+"""The share of a pose's extent that must lie in a box for it to be that person's."""
+_LOYALTY = 0.25
+"""Added to the overlap of a box and the pose that it had last: in an embrace, either pose fits either box."""
 
 
 def read_supplied(source: Source, skeletons: Sequence[Skeleton] = ()) -> People:
-    assert source.poses
-    seen = read_sbu(Path(source.poses.path))
-    assert seen.listed is not None and seen.fps
-    return seen.people(seen.listed, seen.listed / seen.fps)
+    """Every frame of the source's span. With both boxes and poses, the boxes say who is there."""
+    if source.tracks is None:
+        if source.poses is None:
+            raise InputError(f"{source.video}: comes with neither boxes nor poses")
+        return _linked(source.poses, source, skeletons)
+    people = _linked(source.tracks, source, skeletons)
+    if source.tracks.format == "volleyball_boxes":
+        from features.formats.following import follow_boxes
+
+        people = follow_boxes(people, source, int(source.tracks.member))
+    return people if source.poses is None else _with_poses(people, _linked(source.poses, source, skeletons))
+
+
+def read_as_written(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton] = ()) -> People:
+    """One of the source's files, without finding identities where it has none. That is enough to check it."""
+    return timed(_sightings(supplied, source, skeletons), source, supplied.path)
+
+
+def _linked(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -> People:
+    seen = _sightings(supplied, source, skeletons)
+    people = timed(seen, source, supplied.path)
+    if seen.ids is not None:
+        return people
+    from features.tracking.linking import link_people
+
+    return link_people(people)
+
+
+def _sightings(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -> Sightings:
+    if source.start_s is None and source.end_s is None:
+        return READERS[supplied.format](Path(supplied.path), supplied.member, skeletons)
+    return _of_recording(supplied, tuple(skeletons), stamp_of(Path(supplied.path)))
+
+
+@lru_cache(maxsize=4)
+def _of_recording(supplied: Supplied, skeletons: tuple[Skeleton, ...], stamp: int) -> Sightings:
+    """A long recording is parsed once, not once for each clip in it."""
+    return READERS[supplied.format](Path(supplied.path), supplied.member, skeletons)
+
+
+def _with_poses(people: People, poses: People) -> People:
+    """Gives each box the pose that fits it best, from the pose file's frame at that time."""
+    from scipy.optimize import linear_sum_assignment
+
+    nearest = np.searchsorted((poses.times_s[1:] + poses.times_s[:-1]) / 2, people.times_s)
+    interval_s = np.median(np.diff(poses.times_s)) if poses.frames > 1 else 0.0
+    poses = poses.at(nearest)
+    slots = np.full(people.ids.shape, NOBODY)
+    partners: dict[int, int] = {}
+    for frame in np.flatnonzero(np.abs(poses.times_s - people.times_s) <= interval_s / 2 + 1e-6):
+        overlap, inside = _overlaps(people.boxes[frame], poses.boxes[frame])
+        ids, pose_ids, fits = people.ids[frame], poses.ids[frame], inside >= _LEAST_INSIDE
+        overlap += _LOYALTY * np.equal.outer([partners.get(each, NOBODY) for each in ids], pose_ids)
+        for box, pose in zip(*linear_sum_assignment(overlap * fits, maximize=True), strict=True):
+            if fits[box, pose]:
+                slots[frame, box], partners[ids[box]] = pose, pose_ids[pose]
+    poses = poses.rearranged(slots)
+    return replace(people, keypoints=poses.keypoints, scores=poses.scores, skeleton=poses.skeleton)
+
+
+def _overlaps(boxes: np.ndarray, extents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(boxes, extents) twice: intersection over union, and over the extent. Extents grow a pixel, so none is flat."""
+    boxes, extents = boxes[:, None].astype(np.float64), extents[None] + np.array([-0.5, -0.5, 0.5, 0.5])
+    sides = np.minimum(boxes[..., 2:], extents[..., 2:]) - np.maximum(boxes[..., :2], extents[..., :2])
+    shared = sides.clip(min=0).prod(-1)
+    box_area, extent_area = ((each[..., 2:] - each[..., :2]).prod(-1) for each in (boxes, extents))
+    return np.nan_to_num(shared / (box_area + extent_area - shared)), np.nan_to_num(shared / extent_area)

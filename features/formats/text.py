@@ -3,11 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from features.errors import InputError
+
+Row = TypeVar("Row")
 
 MAX_BYTES = 1 << 30
 _LARGEST_WHOLE = 1 << 53  # beyond this, floats skip whole numbers
@@ -54,6 +57,20 @@ def rows_of(path: Path) -> Iterator[tuple[str, list[str]]]:
             yield f"{path}, line {number}", fields
 
 
+def parsed_rows(path: Path, parse: Callable[[list[str], str], Row], problems: list[str]) -> list[Row]:
+    """The rows that parse. What is wrong with the others goes into `problems`."""
+    rows = []
+    try:
+        for where, fields in rows_of(path):
+            try:
+                rows.append(parse(fields, where))
+            except InputError as error:
+                problems.append(str(error))
+    except InputError as error:
+        problems.append(str(error))
+    return rows
+
+
 def numbers(fields: list[str], where: str) -> list[float]:
     try:
         return [float(field) for field in fields]
@@ -65,3 +82,21 @@ def whole(value: float, what: str, where: str, least: int = 0) -> int:
     if not (math.isfinite(value) and value == int(value) and least <= value < _LARGEST_WHOLE):
         raise InputError(f"{where}: {what} is {value:g}, not a whole number from {least} up")
     return int(value)
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Puts the file's name before errors from code that sees only its content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def stamp_of(path: Path) -> int:
+    """A number that changes when the file, or a file in the folder, does. For caches within one process."""
+    try:
+        found = [each.stat() for each in (path, *(path.iterdir() if path.is_dir() else ()))]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    return hash(tuple((each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found))
