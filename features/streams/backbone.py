@@ -88,6 +88,7 @@ def _load_folder(folder: Path, settings: AppearanceSettings) -> _Loaded:
         given = config.get("pretrained_cfg", config)
         size = {"img_size": settings.size} if given.get("fixed_input_size") else {}
         name = f"local-dir:{folder}"
+        timm.create_model(name, pretrained=True, **size)  # Only the whole network is checked for missing weights.
         network = timm.create_model(name, pretrained=True, features_only=True, out_indices=(settings.stage,), **size)
         return _OneMap(network), (given.get("mean", _IMAGENET[0]), given.get("std", _IMAGENET[1]))
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Job = tuple[Source, People | None]
 """A clip, and the tracker's people at its key frames; None if it supplies its own boxes or poses."""
 
-_BATCH_PEOPLE = {"cpu": 32, "cuda": 256}
+BATCH_PEOPLE = {"cpu": 32, "cuda": 256}
 
 
 class Extractor:
@@ -74,7 +74,7 @@ class Extractor:
         self, jobs: Sequence[Job], on_progress: Callable[[], None]
     ) -> Iterator[tuple[int, People | InputError]]:
         on_gpu = self._networks.load(with_pose=any(source.poses is None for source, _ in jobs))
-        batch = _BATCH_PEOPLE["cuda" if on_gpu else "cpu"]
+        batch = BATCH_PEOPLE["cuda" if on_gpu else "cpu"]
         clips: defaultdict[int, Collector] = defaultdict(Collector)
         waiting: list[tuple[int, Step]] = []
         ended: list[tuple[int, InputError | None]] = []

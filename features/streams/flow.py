@@ -52,7 +52,7 @@ class FlowMeter:
 
 def follow(box: np.ndarray, flow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The box moved along with the trunk inside it, and the flow as seen from there."""
-    width, height = (box[2:] - box[:2]) / body_size(box) * _SIZE / _CONTEXT
+    width, height = np.maximum(box[2:] - box[:2], 0) / body_size(box) * _SIZE / _CONTEXT
     rows = slice(round(_SIZE / 2 - 0.35 * height), round(_SIZE / 2 + 0.05 * height) + 1)
     columns = slice(round(_SIZE / 2 - 0.2 * width), round(_SIZE / 2 + 0.2 * width) + 1)
     step = np.median(flow[rows, columns].reshape(-1, 2), axis=0)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from features.people import People
 from features.pose.blazepose import BlazePose
-from features.pose.following import PoseFollower
 from features.pose.download import find_pose_model
+from features.pose.following import PoseFollower
 from features.streams.following import Follower
 from features.streams.picture import Picture
 from features.streams.settings import ExtractSettings

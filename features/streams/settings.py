@@ -22,9 +22,9 @@ class AppearanceSettings:
     """A timm or DINOv2 model, by hub name or folder. Or "alexnet" for its fc6 layer, or a file of AlexNet's weights."""
     size: int = 112
     """The side of a crop, in pixels. AlexNet always gets 224."""
-    stage: int = -2
+    stage: int = -3
     """Which of the backbone's feature maps, counted back from the last (-1). Earlier ones keep more of the posture."""
-    grid: int = 2
+    grid: int = 3
     """The map is pooled to grid x grid cells."""
     context: float | None = 1.2
     """The crop is a square of this many body heights around the person. With null it is their box, stretched."""

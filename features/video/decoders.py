@@ -1,5 +1,6 @@
 """Two decoders with one result: the wanted frames of a video file, as (frame number, upright RGB pixels)."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +11,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from features.errors import InputError
-from features.video.timeline import Timeline, open_video
+from features.video.timeline import MISSING_END_S, Timeline, open_video, timeline_of
 
 _DECORD_BYTES = 128 << 20
 """decord decodes ahead of its reader without bound, so it gets only files whose frames fit in this together."""
@@ -22,7 +23,8 @@ _MAX_REORDERED = 16
 def suits_decord(timeline: Timeline) -> bool:
     """Whether decord is installed, and gives this file's frames rightly and in bounded memory."""
     return (
-        timeline.codec in ("h264", "mpeg4", "vp8", "vp9")
+        timeline.container in ("avi", "matroska", "mov")
+        and timeline.codec in ("h264", "mpeg4", "vp8", "vp9")
         and timeline.pixel_format == "yuv420p"
         and timeline.width % 2 == timeline.height % 2 == 0
         and not timeline.trimmed
@@ -31,36 +33,48 @@ def suits_decord(timeline: Timeline) -> bool:
     )
 
 
-def with_decord(path: Path, timeline: Timeline, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """Reads forward only: after a seek decord returns wrong frames, and says nothing."""
-    import decord
-    from decord._ffi.base import DECORDError, DECORDLimitReachedError
+def decode(path: Path, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+    timeline = timeline_of(path)
+    frames = with_decord(path, timeline, wanted) if suits_decord(timeline) else None
+    yield from frames or with_pyav(path, timeline, wanted)
 
-    chosen = set(wanted)
+
+def with_decord(path: Path, timeline: Timeline, wanted: Sequence[int]) -> list[tuple[int, np.ndarray]] | None:
+    """Reads forward only: after a seek decord returns wrong frames, and says nothing.
+
+    It passes over a lost frame too, and makes up the count by repeating the last. Then the result is None.
+    """
+    import decord
+
+    decord.logging.set_level(decord.logging.QUIET)
+    count = len(timeline.stamps)
+    chosen = {*wanted, count - 2, count - 1}
     try:
         with path.open("rb") as file:
-            reader = decord.VideoReader(file, num_threads=1)
-        for index in range(wanted[-1] + 1):
-            frame = reader.next()
-            if index in chosen:
-                yield index, frame.asnumpy()
-    except (DECORDError, DECORDLimitReachedError, RuntimeError, StopIteration) as error:
-        raise InputError(f"{path}: is damaged, and cannot be decoded to its end") from error
+            reader = decord.VideoReader(file, num_threads=1, fault_tol=0)
+        decoded = ((index, reader.next()) for index in range(count))
+        frames = {index: frame.asnumpy() for index, frame in decoded if index in chosen}
+    except (decord.DECORDError, decord.DECORDLimitReachedError, OSError, RuntimeError):
+        return None
+    repeated = count > 1 and np.array_equal(frames[count - 2], frames[count - 1])
+    return None if repeated else [(index, frames[index]) for index in wanted]
 
 
 def with_pyav(path: Path, timeline: Timeline, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-    chosen, converter, index = set(wanted), VideoReformatter(), -1
+    chosen, converter, index, given = set(wanted), VideoReformatter(), -1, False
     with open_video(path) as (container, stream):
         stream.thread_count = 1  # Clips are decoded side by side, which scales better than threads within one.
         numbered = _by_counting if timeline.counted else _by_stamp
         for index, frame in numbered(container, stream, timeline, wanted[0]):
             if index in chosen:
+                given = True
                 rgb = converter.reformat(frame, timeline.width, timeline.height, "rgb24", threads=1).to_ndarray()
                 yield index, np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)))
             if index >= wanted[-1]:
-                return
-    if index < wanted[0]:
-        raise InputError(f"{path}: is damaged, and no frame after {timeline.times_s[wanted[0]]:.1f} s can be decoded")
+                break
+    reached_s = timeline.times_s[min(index + 1, wanted[-1])]
+    if not given or reached_s < timeline.times_s[wanted[-1]] - MISSING_END_S:
+        raise InputError(f"{path}: is damaged, and cannot be decoded from {reached_s:.1f} s on")
 
 
 def _seek(container: InputContainer, stream: av.VideoStream, timeline: Timeline, frame: int) -> int | None:
@@ -91,17 +105,22 @@ def _by_stamp(
 def _by_counting(
     container: InputContainer, stream: av.VideoStream, timeline: Timeline, first: int
 ) -> Iterator[tuple[int, av.VideoFrame]]:
-    """After a seek the count is taken up at a key frame. Before it come all the frames stored before it, and those
-    stored after it that the decoder gave out first."""
-    key = _seek(container, stream, timeline, first - _MAX_REORDERED)
-    index, overtaking = (0 if key is None else None), 0
+    """The count is taken up anew at each key frame, which makes it right after a seek or a lost frame.
+
+    Shown before a key frame are all the frames stored before it, and those stored after it that came out first.
+    """
+    start = _seek(container, stream, timeline, first - _MAX_REORDERED)
+    keys = set(timeline.key_frames[timeline.key_frames >= (start or 0)].tolist())
+    recent: deque[int] = deque(maxlen=_MAX_REORDERED)
+    index = 0 if start is None else None
     for packet in container.demux(stream):
         if packet.dts is not None:
             packet.pts = int(np.searchsorted(timeline.stamps, packet.dts))  # Each frame carries its place in storage.
         for frame in stream.decode(packet):
-            if index is None and key is not None and frame.pts is not None:
-                overtaking += frame.pts > key
-                index = key + overtaking if frame.pts == key else None
+            place = frame.pts or 0
+            if place in keys and frame.key_frame:
+                index = max(index or 0, place + sum(other > place for other in recent))
+            recent.append(place)
             if index is not None:
                 yield index, frame
                 index += 1

@@ -71,12 +71,9 @@ def read_frames(source: Source, rate_hz: float | None = None) -> Generator[Frame
 
 
 def _decode(path: Path, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-    from features.video import decoders
-    from features.video.timeline import timeline_of
+    from features.video.decoders import decode  # Only video files need PyAV.
 
-    timeline = timeline_of(path)
-    decoder = decoders.with_decord if decoders.suits_decord(timeline) else decoders.with_pyav
-    return decoder(path, timeline, wanted)
+    return decode(path, wanted)
 
 
 def _list_images(folder: Path, fps: float | None) -> tuple[np.ndarray, list[Path]]:

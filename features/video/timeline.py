@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,8 +16,11 @@ from features.errors import InputError
 MAX_PIXELS = 8192 * 8192
 """Per frame. Twice 8K video."""
 
-_MISSING_END_S = 0.25
-"""Headers of whole files overstate their length by a frame or two."""
+MISSING_END_S = 0.25
+"""Whole files can lack this much at their end, against their header or their last packets."""
+
+_PICTURE = b"\0\0\1\xb6"
+"""MPEG-4's start code of a picture."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +31,39 @@ class Timeline:
     """(frames,) the container's own timestamps, sorted."""
     key_frames: np.ndarray
     """The frames at which decoding can start."""
-    counted: bool
-    """Whether stamps tell the order of storage only, as in AVI, so that a frame is known by counting."""
     trimmed: bool
     """Whether the file holds packets that are not shown, as one cut without re-encoding does."""
+    container: str
     codec: str
     pixel_format: str
     width: int
     height: int
+
+    @property
+    def counted(self) -> bool:
+        """Whether stamps tell only the order of storage, so that a frame is known by counting."""
+        return self.container == "avi"
+
+
+class _Mpeg4Packets:
+    """Xvid and DivX write packets that give no frame."""
+
+    def __init__(self) -> None:
+        self.padding = 0
+        """Single bytes written while the encoder waited for its first B-frames. They take no time."""
+        self._owed = False
+
+    def gives_frame(self, packet: av.Packet) -> bool:
+        content = bytes(packet)
+        if len(content) == 1:
+            self.padding += 1
+            return False
+        # A P-frame too short to be coded repeats the last picture, unless it stands in for a frame packed earlier.
+        if content.startswith(_PICTURE) and 4 < len(content) <= 7 and content[4] >> 6 == 1:
+            owed, self._owed = self._owed, False
+            return owed
+        self._owed |= content.count(_PICTURE) > 1
+        return True
 
 
 @contextmanager
@@ -72,9 +101,9 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
         if stream.width * stream.height > MAX_PIXELS:
             raise InputError(f"{path}: frames of {stream.width} x {stream.height} exceed {MAX_PIXELS:,} pixels")
         counted = container.format.name == "avi"
-        padded = counted and stream.codec_context.name == "mpeg4"
+        mpeg4 = _Mpeg4Packets() if counted and stream.codec_context.name == "mpeg4" else None
         frames: dict[int, tuple[int, bool]] = {}  # stamp -> (padding before it, is a key frame)
-        padding, trimmed, damaged, end_s = 0, False, False, 0.0
+        trimmed, damaged, end_s = False, False, 0.0
         first: int | None = None
         for packet in container.demux():
             stamp = packet.dts if counted or packet.pts is None else packet.pts
@@ -82,19 +111,17 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
                 continue
             end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
             damaged = packet.is_corrupt
-            if packet.stream is not stream:
+            if packet.stream is not stream or (mpeg4 and not mpeg4.gives_frame(packet)):
                 continue
             if first is None and packet.is_keyframe:
                 first = stamp
-            if padded and packet.size == 1:  # Xvid writes these while it waits for its first B-frames.
-                padding += 1
-            elif first is None or stamp < first or packet.is_discard:
+            if first is None or stamp < first or packet.is_discard:
                 trimmed = True
             else:
-                frames[stamp] = (padding, packet.is_keyframe)
-        unit_s = stream.time_base or 0
+                frames[stamp] = (mpeg4.padding if mpeg4 else 0, packet.is_keyframe)
+        unit_s = stream.time_base or Fraction(1)
         claimed_s = float(stream.frames * unit_s) if counted else _claimed_s(container)
-        if damaged or end_s < claimed_s - _MISSING_END_S:
+        if damaged or end_s < claimed_s - MISSING_END_S:
             raise InputError(f"{path}: is cut short after {end_s:.1f} of {claimed_s:.1f} seconds")
         if not frames:
             raise InputError(f"{path}: has no frames")
@@ -102,11 +129,11 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
         paddings, keys = np.array([frames[stamp] for stamp in stamps]).T
         ticks = stamps - paddings
         return Timeline(
-            times_s=(ticks - ticks[0]) * float(unit_s.numerator) / unit_s.denominator,
+            times_s=(ticks - ticks[0]) * unit_s.numerator / unit_s.denominator,
             stamps=stamps,
             key_frames=np.flatnonzero(keys),
-            counted=counted,
             trimmed=trimmed,
+            container=container.format.name.partition(",")[0],
             codec=stream.codec_context.name,
             pixel_format=stream.codec_context.pix_fmt or "",
             width=stream.width,
