@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -77,25 +78,22 @@ class Extractor:
         batch = BATCH_PEOPLE["cuda" if on_gpu else "cpu"]
         clips: defaultdict[int, Collector] = defaultdict(Collector)
         waiting: list[tuple[int, Step]] = []
-        ended: list[tuple[int, InputError | None]] = []
-        people, unended = 0, len(jobs)
-        for number, item in run_ahead(lambda job: self._steps(*jobs[job]), len(jobs), self._decoders, batch // 2):
-            on_progress()
-            if item is None or isinstance(item, InputError):
-                ended.append((number, item))
-                unended -= 1
-            else:
-                waiting.append((number, item))
-                people += max(1, int(item.people.present.sum()))
-            if people >= batch or not unended:
-                for (owner, _), frame in zip(
-                    waiting, self._networks.finish([step for _, step in waiting]), strict=True
-                ):
+        people = 0
+        with closing(run_ahead(lambda job: self._steps(*jobs[job]), len(jobs), self._decoders, batch // 2)) as items:
+            for number, item in items:
+                on_progress()
+                if item is not None and not isinstance(item, InputError):
+                    waiting.append((number, item))
+                    people += max(1, int(item.people.present.sum()))
+                    if people < batch:
+                        continue
+                finished = self._networks.finish([step for _, step in waiting])
+                for (owner, _), frame in zip(waiting, finished, strict=True):
                     clips[owner].add(frame)
-                for owner, error in ended:
-                    collector = clips.pop(owner, Collector())
-                    yield owner, error or collector.finish()
-                waiting, ended, people = [], [], 0
+                waiting, people = [], 0
+                if item is None or isinstance(item, InputError):  # Given at once: the next clip may hang.
+                    collector = clips.pop(number, Collector())
+                    yield number, item or collector.finish()
 
     def _steps(self, source: Source, tracked: People | None) -> Iterator["Step"]:
         keys = (tracked or read_supplied(source, self._skeletons)).widened(1)

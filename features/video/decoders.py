@@ -1,5 +1,6 @@
 """Two decoders with one result: the wanted frames of a video file, as (frame number, upright RGB pixels)."""
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
@@ -61,20 +62,21 @@ def with_decord(path: Path, timeline: Timeline, wanted: Sequence[int]) -> list[t
 
 
 def with_pyav(path: Path, timeline: Timeline, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-    chosen, converter, index, given = set(wanted), VideoReformatter(), -1, False
+    """Where a packet gives no frame, as the second field of an interlaced one, the next frame stands in for it."""
+    converter, served = VideoReformatter(), 0
     with open_video(path) as (container, stream):
         stream.thread_count = 1  # Clips are decoded side by side, which scales better than threads within one.
         numbered = _by_counting if timeline.counted else _by_stamp
         for index, frame in numbered(container, stream, timeline, wanted[0]):
-            if index in chosen:
-                given = True
+            if wanted[served] <= index <= wanted[-1]:
+                served = bisect_right(wanted, index)
                 rgb = converter.reformat(frame, timeline.width, timeline.height, "rgb24", threads=1).to_ndarray()
                 yield index, np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)))
             if index >= wanted[-1]:
                 break
-    reached_s = timeline.times_s[min(index + 1, wanted[-1])]
-    if not given or reached_s < timeline.times_s[wanted[-1]] - MISSING_END_S:
-        raise InputError(f"{path}: is damaged, and cannot be decoded from {reached_s:.1f} s on")
+    missing_s = timeline.times_s[list(wanted[served:])]
+    if len(missing_s) and (not served or missing_s[-1] - missing_s[0] > MISSING_END_S):
+        raise InputError(f"{path}: is damaged, and cannot be decoded from {missing_s[0]:.1f} s on")
 
 
 def _seek(container: InputContainer, stream: av.VideoStream, timeline: Timeline, frame: int) -> int | None:

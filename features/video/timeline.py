@@ -120,9 +120,9 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
             else:
                 frames[stamp] = (mpeg4.padding if mpeg4 else 0, packet.is_keyframe)
         unit_s = stream.time_base or Fraction(1)
-        claimed_s = float(stream.frames * unit_s) if counted else _claimed_s(container)
+        claimed_s = _claimed_s(container, stream, path)
         if damaged or end_s < claimed_s - MISSING_END_S:
-            raise InputError(f"{path}: is cut short after {end_s:.1f} of {claimed_s:.1f} seconds")
+            raise InputError(f"{path}: is cut short, after {end_s:.1f} s")
         if not frames:
             raise InputError(f"{path}: has no frames")
         stamps = np.array(sorted(frames))
@@ -141,7 +141,12 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
         )
 
 
-def _claimed_s(container: InputContainer) -> float:
-    """The length that the header states. Other containers than MP4 and Matroska only give FFmpeg's guess."""
+def _claimed_s(container: InputContainer, stream: av.VideoStream, path: Path) -> float:
+    """The length that the header states, or 0 where a shorter content would prove nothing."""
+    if container.format.name == "avi":
+        # A whole AVI can end in dropped frames, which have no packets. Its header states its size too.
+        with path.open("rb") as file:
+            whole = int.from_bytes(file.read(8)[4:], "little") <= path.stat().st_size
+        return 0.0 if whole else float(stream.frames * (stream.time_base or 0))
     stated = container.format.name.startswith(("mov", "matroska"))
     return (container.duration or 0) / av.time_base if stated else 0.0
