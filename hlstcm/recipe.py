@@ -97,10 +97,13 @@ class Augmentation:
     """Standard deviation, in body heights."""
     joint_dropout: float = 0.0
     """The chance that a joint is missing at a step."""
+    mirror_chance: float = 0.5
+    """With `mirror`. Below a half, it leaves the network some sense of which hand people favour."""
 
     def __post_init__(self) -> None:
         _check_range(self, 0.9, "time_crop", "stretch", "joint_noise", "joint_dropout")
         _check_range(self, 180, "rotation_degrees")
+        _check_range(self, 1, "mirror_chance")
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def augmented(
     """The changed clips, and which of them were mirrored."""
     settings, count = recipe.augmentation, len(clips)
     coin, cut, early = torch.rand(3, count, generator=generator)
-    mirror = (coin < 0.5) & settings.mirror
+    mirror = (coin < settings.mirror_chance) & settings.mirror
     cut = cut * settings.time_crop
     spans = torch.stack([cut * early, 1 - cut * (1 - early)], 1)
     ranks = torch.rand(count, shape.people, generator=generator) if settings.swap else None

@@ -46,7 +46,7 @@ class Feed:
         self._targets = torch.eye(shape.classes).lerp(torch.tensor(1 / shape.classes), training.label_smoothing)
         counts = torch.from_numpy(np.bincount(examples.labels[indices], minlength=shape.classes)).float()
         if recipe.augmentation.mirror:
-            counts = (counts + counts[self._mirrored]) / 2
+            counts = counts.lerp(counts[self._mirrored], recipe.augmentation.mirror_chance)
         balanced = len(indices) / (counts.count_nonzero() * counts.clamp(min=0.5))
         self._weights = balanced if training.balance_classes else torch.ones(shape.classes)
         values = recipe.sampling.steps * shape.people * (50 + sum(shape.widths.values()) * (1 + recipe.network.twins))

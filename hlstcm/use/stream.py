@@ -8,7 +8,7 @@ import numpy as np
 
 from features.actors import choose_actors
 from features.errors import InputError
-from features.formats.recognise import people_from_arrays
+from features.formats.arrays import from_arrays
 from features.people import NOBODY, People
 from features.tracking.linking import Linker
 from features.video.reading import Frame
@@ -53,13 +53,9 @@ class Stream:
         keypoints = np.asarray(keypoints)
         if keypoints.size:
             skeleton = self._reader.skeleton(self._skeleton, keypoints.shape)
-            people = people_from_arrays(
-                keypoints[None],
-                None if scores is None else np.asarray(scores)[None],
-                skeleton,
-                None,
-                self._reader.saved.skeletons,
-            )
+            scores = None if scores is None else np.asarray(scores)[None]
+            seen = from_arrays(keypoints[None], scores, skeleton, None, self._reader.saved.skeletons)
+            people = seen.people(np.arange(1), np.zeros(1))
         elif self.window:
             people = self.window.at(slice(1)).rearranged(np.full((1, 1), NOBODY))
         else:
