@@ -73,9 +73,10 @@ def viewpoint(people, slot, settings):
     return partners[: settings.partners], lambda c: (c - places[slot]) @ torch.tensor(turn, dtype=c.dtype).T
 
 
-def joint_object(c, joint, settings):
+def joint_object(c, joint, travel, settings):
     """j = (coordinates over T frames, joint index, body part)."""
-    velocities = [3 * c.diff(dim=0).T.flatten()] if settings.velocities else []
+    moving = [c] * settings.velocities + [travel] * settings.following
+    velocities = [3 * each.diff(dim=0).T.flatten() for each in moving]
     name = [joint == each for each in JOINTS] if settings.one_hot else [joint, joint // 3]
     return torch.cat([c.T.flatten(), *velocities, torch.tensor(name, dtype=c.dtype)])
 
@@ -102,18 +103,21 @@ def pair_inputs(people, frames, settings):
     inputs = {"inter": {}, "intra": {}}
     for slot in people:
         partners, turned = viewpoint(people, slot, settings)
-        c, j = {}, {}
+        c = {}
         for each, joint in product([slot, *partners], JOINTS):
             if (track := in_window(people[each][joint], frames)) is not None:
                 c[each, joint] = turned(track)
-                j[each, joint] = joint_object(c[each, joint], joint, settings)
+        travel = mean(track for (each, _), track in c.items() if each == slot)
+        if settings.following and travel is not None:
+            c = {key: track - travel for key, track in c.items()}
+        j = {key: joint_object(track, key[1], travel, settings) for key, track in c.items() if travel is not None}
         pairs = {
             "inter": [((slot, i), (other, k), {i // 3}) for other, i, k in product(partners, JOINTS, JOINTS)],
             "intra": [((slot, i), (slot, k), {i // 3, k // 3}) for i, k in combinations(JOINTS, 2)],
         }
         for kind, each in pairs.items():
             inputs[kind][slot] = [
-                (parts, torch.cat([j[a], j[b], *h(c[a], c[b], settings)])) for a, b, parts in each if a in c and b in c
+                (parts, torch.cat([j[a], j[b], *h(c[a], c[b], settings)])) for a, b, parts in each if a in j and b in j
             ]
     inputs["naive"] = {slot: inputs["inter"][slot] + inputs["intra"][slot] for slot in people}
     return inputs
@@ -174,4 +178,6 @@ def logits(network, joints):
             i, forget, g, o = (gates if x is None else gates + lstm.weight_ih_l0 @ x).chunk(4)
             cell = forget.sigmoid() * cell + i.sigmoid() * g.tanh()
             state = o.sigmoid() * cell.tanh()
+        if network.settings.max_over_windows:
+            state = torch.cat([state, torch.stack([x for x in states if x is not None]).amax(0)])
     return network.classifier.weight @ state + network.classifier.bias

@@ -51,7 +51,18 @@ def test_dilation(name, window):
 
 
 @pytest.mark.parametrize(
-    "departure", ["facing", "velocities", "one_hot", "closeness", "by_body_part", "batch_norm", "per_person"]
+    "departure",
+    [
+        "facing",
+        "following",
+        "velocities",
+        "one_hot",
+        "closeness",
+        "by_body_part",
+        "batch_norm",
+        "per_person",
+        "max_over_windows",
+    ],
 )
 def test_each_departure_alone(departure):
     assert_equals_definition(small_network("irn", "paper", **{departure: True}), random_clip(4, missing=0.1))

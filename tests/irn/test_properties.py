@@ -71,8 +71,10 @@ def test_batch_norm_is_torchs_on_the_real_rows():
 
 @pytest.mark.parametrize("preset", ["paper", "default"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-3), (torch.bfloat16, 0.1)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-3), (torch.bfloat16, 0.2)])
 def test_training_in_lower_precision_follows_float64(preset, device, dtype, tolerance):
+    """In bf16, rounding can hand a maximum, and its whole gradient, to another person or window."""
+
     def gradient(network, batch, targets):
         with torch.autocast(
             targets.device.type, dtype, enabled=targets.dtype != torch.float64 and dtype == torch.bfloat16

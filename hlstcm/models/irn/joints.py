@@ -21,6 +21,8 @@ class Views(NamedTuple):
     """(clips, windows, people, bodies, 15, dims, frames), without NaN."""
     known: Tensor
     """(clips, windows, people, bodies, 15) bool: whether the joint is seen in any frame of the window."""
+    travel: Tensor | None
+    """(clips, windows, people, 1, 1, dims, frames): the centre of a view that follows its person."""
 
     @property
     def present(self) -> Tensor:
@@ -48,7 +50,12 @@ def views_of(joints: Tensor, steps: Tensor, bones: Tensor, settings: IRN) -> Vie
         reach = known_mean(joints[:, :, :, _WRISTS], (1, 3))[:, 0, :, 0]
         targets = torch.where(real[..., 1:2], places[clips, bodies][:, :, 1], reach)
         windows = _turned(windows, _zero_for_nan(places), _zero_for_nan(targets - places))
-    return Views(windows, known & real[:, None, :, :, None])
+    known = known & real[:, None, :, :, None]
+    if not settings.following:
+        return Views(windows, known, None)
+    own = known[:, :, :, :1, :, None, None].to(windows.dtype)
+    travel = (own * windows[:, :, :, :1]).sum(4, keepdim=True) / own.sum(4, keepdim=True).clamp(min=1)
+    return Views(windows - travel, known, travel)
 
 
 def known_mean(values: Tensor, dim: int | tuple[int, ...]) -> Tensor:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from hlstcm.batch import Batch
+from hlstcm.models.graphs import Graphs
 from hlstcm.models.irn.joints import JOINTS, Views, bone_matrix, views_of
 from hlstcm.models.irn.relations import Relations
 from hlstcm.models.irn.settings import IRN, Relation
@@ -81,7 +83,7 @@ class IRNNetwork(Network):
 
     def __init__(self, settings: IRN, shape: Shape) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self._graphs = settings, Graphs()
         self.register_buffer("bones", bone_matrix(), persistent=False)
         branches = {kind: Branch(kind, settings, shape.dims) for kind in settings.relations}
         self.branches = nn.ModuleDict(branches.items())
@@ -93,7 +95,9 @@ class IRNNetwork(Network):
         self.f = _layers(f, settings.dropout)
         self.dropout = nn.Dropout(settings.dropout)
         self.lstm = nn.LSTM(f[-1], settings.lstm, batch_first=True) if settings.lstm else None
-        self.classifier = nn.Linear(settings.lstm or f[-1], shape.classes)
+        self.classifier = nn.Linear(
+            settings.lstm + f[-1] * (settings.max_over_windows or not settings.lstm), shape.classes
+        )
         if std := settings.initial_std:
             for weight in self.parameters():
                 if weight.ndim > 1:
@@ -104,11 +108,11 @@ class IRNNetwork(Network):
     def forward(self, batch: Batch, emphasis: dict[str, Tensor] | None = None) -> Tensor:
         assert batch.joints is not None
         # Mixed precision is for `g` alone. Geometry needs the digits, and the rest is too small to gain.
-        device, dtype = batch.joints.device.type, self.bones.dtype
+        device = batch.joints.device.type
         if torch.is_autocast_enabled(device):
             with torch.autocast(device, enabled=False):
                 return self._logits(batch.joints, batch.steps, torch.get_autocast_dtype(device), emphasis)
-        return self._logits(batch.joints, batch.steps, dtype, emphasis)
+        return self._logits(batch.joints, batch.steps, self.bones.dtype, emphasis)
 
     def _logits(self, joints: Tensor, steps: Tensor, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> Tensor:
         views = views_of(joints.to(self.bones.dtype), steps, self.bones, self.settings)
@@ -122,10 +126,22 @@ class IRNNetwork(Network):
             states = torch.cat([states.sum(2) / present.sum(2).clamp(min=1), states.amax(2)], -1)
         occupied = present.amax(2)
         states = self.f(states.flatten(2)) * occupied
-        if self.lstm:
-            states = self.lstm(self.dropout(states))[0]
-        last = (occupied.cumsum(1) * occupied).argmax(1, keepdim=True)
-        return self.classifier(states.gather(1, last.expand(-1, -1, states.shape[2]))[:, 0])
+        if not self.lstm:
+            return self.classifier(states[:, 0])
+        states = self.dropout(states)
+        last = (occupied.cumsum(1) * occupied).argmax(1, keepdim=True).expand(-1, -1, self.settings.lstm)
+        final = self.lstm(states)[0].gather(1, last)[:, 0]
+        return self.classifier(torch.cat([final, states.amax(1)], 1) if self.settings.max_over_windows else final)
+
+    def losses(self, batch: Batch, targets: Tensor) -> Tensor:
+        if targets.is_cuda and self.training and torch.is_grad_enabled():
+            return self._graphs.losses(self, super().losses, batch, targets)
+        return super().losses(batch, targets)
+
+    def train(self, mode: bool = True) -> Self:
+        if not mode:
+            self._graphs = Graphs()  # Frees their memory.
+        return super().train(mode)
 
     def start_from(self, parents: Mapping[str, Network]) -> None:
         """Each `g`, and for fusion at fc1 that layer too, from the network of that relation alone."""

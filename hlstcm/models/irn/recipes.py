@@ -5,29 +5,32 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
+from features.clips import Task
 from hlstcm.models.irn.settings import IRN, Relation
 from hlstcm.recipe import Augmentation, Context, Model, Recipe, Sampling, Training
 
 
-def _default() -> Recipe:
+def _default(task: Task) -> Recipe:
+    network = IRN(
+        lstm=96,
+        g=(48, 48),
+        f=(96, 96),
+        dropout=0.15,
+        initial_std=None,
+        facing=not task.mirrored_classes,  # It would make left and right look alike.
+        velocities=True,
+        one_hot=True,
+        closeness=True,
+        by_body_part=True,
+        batch_norm=True,
+        per_person=True,
+        max_over_windows=True,
+        partners=2,
+    )
     return Recipe(
-        IRN(
-            lstm=96,
-            g=(48, 48),
-            f=(96, 96),
-            dropout=0.2,
-            initial_std=None,
-            facing=True,
-            velocities=True,
-            one_hot=True,
-            closeness=True,
-            by_body_part=True,
-            batch_norm=True,
-            per_person=True,
-            partners=2,
-        ),
+        network,
         Sampling(steps=16),
-        Augmentation(time_crop=0.25, rotation_degrees=15, stretch=0.1, joint_noise=0.01),
+        Augmentation(time_crop=0.3, rotation_degrees=15, stretch=0.1, joint_noise=0.01),
         Training(
             updates=400,
             learning_rate=4e-3,
@@ -39,19 +42,26 @@ def _default() -> Recipe:
     )
 
 
-def _paper(dataset: str) -> Recipe:
+def _paper(dataset: str, lstm: bool) -> Recipe:
     """The paper covers SBU, UT and NTU. Other datasets take the settings for UT."""
     window, fps = (8, 15.0) if dataset == "sbu" else (32, 30.0)
     return Recipe(
         IRN(window=window, initial_std=0.09 if dataset.startswith("ntu") else 0.045),
         Sampling(steps=300, fps=fps),
         Augmentation(swap=True),
-        Training(optimiser="adam", learning_rate=1e-4, schedule="constant", epochs=200, batch_size=64),
+        Training(
+            optimiser="adam",
+            learning_rate=1e-4,
+            schedule="constant",
+            epochs=200,
+            batch_size=64,
+            clips_per_pass=1 if lstm else 8,  # About eight windows, and none of them padding.
+        ),
     )
 
 
 def _model(context: Context, variant: str, lstm: bool, distance_and_motion: bool) -> Model:
-    base = _paper(context.dataset) if context.preset == "paper" else _default()
+    base = _paper(context.dataset, lstm) if context.preset == "paper" else _default(context.task)
     assert isinstance(base.network, IRN)
     network = replace(base.network, lstm=base.network.lstm if lstm else 0, distance_and_motion=distance_and_motion)
 

@@ -58,7 +58,7 @@ class Relations(nn.Module):
         names = torch.eye(JOINTS) if settings.one_hot else torch.stack([index, index // 3], 1).float()
         self.register_buffer("names", names, persistent=False)
         frames = settings.window
-        self.object_width = dims * (frames + settings.velocities * (frames - 1)) + names.shape[1]
+        self.object_width = dims * (frames + (settings.velocities + settings.following) * (frames - 1)) + names.shape[1]
         pair_width = settings.distance_and_motion * (2 * frames - 1 + settings.closeness * frames)
         widths = (2 * self.object_width + pair_width, *settings.g)
         self.g = nn.ModuleList(nn.Linear(*layer) for layer in pairwise(widths))
@@ -77,39 +77,50 @@ class Relations(nn.Module):
             if emphasis:
                 weights = weights * ((pairs.first @ emphasis[name]) * pairs.second).sum(-1)[:, None, None, None]
             weights = weights[..., None, :] * pairs.pools
-            related = self._later_layers(self._first_layer(pairs, *pairs.sides(views.joints), dtype))
-            sums.append((weights.to(dtype) @ related).to(weights.dtype).sum(3))
+            related = self._later_layers(self._first_layer(pairs, views, dtype))
+            sums.append((weights.to(dtype) @ related)[..., : self.settings.g[-1]].to(weights.dtype).sum(3))
             counts.append(weights.sum(-1, keepdim=True).sum(3))
         return sum(sums[1:], sums[0]), sum(counts[1:], counts[0])
 
-    def _first_layer(self, pairs: Pairs, one: Tensor, other: Tensor, dtype: torch.dtype) -> Tensor:
-        """It is linear in each joint object, so an object's term is computed once and not for each of its pairs."""
-        layer, width = self.g[0], self.object_width
-        weight = layer.weight.to(dtype)
+    def _first_layer(self, pairs: Pairs, views: Views, dtype: torch.dtype) -> Tensor:
+        """It is linear in each joint object, so an object's term is computed once and not for each of its pairs.
+
+        One product then gives every pair its two terms, and those of its distances and motions.
+        """
+        one, other = pairs.sides(views.joints)
+        lead, width = one.shape[:-3], self.object_width
+        weight, bias = _weights(self.g[0], dtype)
+        picks = [each.T.to(dtype).expand(*lead, -1, -1) for each in (pairs.first, pairs.second)]
         terms = [
-            functional.linear(self._objects(one).to(dtype), weight[:, :width], layer.bias.to(dtype)),
-            functional.linear(self._objects(other).to(dtype), weight[:, width : 2 * width]),
+            functional.linear(self._objects(one, views).to(dtype), weight[:, :width], bias),
+            functional.linear(self._objects(other, views).to(dtype), weight[:, width : 2 * width]),
         ]
-        hidden = torch.cat([pairs.first, pairs.second], 1).to(dtype) @ torch.cat(terms, -2)
         if self.settings.distance_and_motion:
-            measures = self._measures(pairs, one, other).to(dtype).mT.flatten(0, -2)
-            hidden = torch.addmm(hidden.flatten(0, -2), measures, weight[:, 2 * width :].T).view(hidden.shape)
-        return hidden.relu()
+            picks.append(self._measures(pairs, one, other).to(dtype))
+            terms.append(weight[:, 2 * width :].T.expand(*lead, -1, -1))
+        return (torch.cat(picks, -2).mT @ torch.cat(terms, -2)).relu_()
 
     def _later_layers(self, hidden: Tensor) -> Tensor:
+        """The result may have extra columns of zeros."""
         rows = hidden.flatten(0, -2)
         # Torch gives dense fp32 products to MKL, which runs at half of oneDNN's speed on AMD processors.
         if self.training and rows.is_cpu and rows.dtype == torch.float32 and torch.backends.mkldnn.is_available():
             rows = rows.to_mkldnn()
         for layer in self.g[1:]:
-            rows = functional.linear(rows, layer.weight.to(rows.dtype), layer.bias.to(rows.dtype)).relu_()
+            weight, bias = _weights(layer, rows.dtype)
+            if rows.is_cuda and layer is self.g[-1]:  # A GPU's fastest kernels need widths that 8 divides.
+                spare = -len(bias) % 8
+                weight, bias = functional.pad(weight, (0, 0, 0, spare)), functional.pad(bias, (0, spare))
+            rows = functional.linear(rows, weight, bias).relu_()
         return (rows.to_dense() if rows.is_mkldnn else rows).view(*hidden.shape[:-1], rows.shape[-1])
 
-    def _objects(self, joints: Tensor) -> Tensor:
+    def _objects(self, joints: Tensor, views: Views) -> Tensor:
         """(..., 15, dims, frames) -> (..., 15, object_width)."""
         parts = [joints.flatten(-2)]
         if self.settings.velocities:
-            parts.append(_CHANGE_GAIN * (joints[..., 1:] - joints[..., :-1]).flatten(-2))
+            parts.append(_changes(joints))
+        if views.travel is not None:
+            parts.append(self.settings.travel * _changes(views.travel).expand(*joints.shape[:-2], -1))
         return torch.cat([*parts, self.names.expand(*joints.shape[:-2], -1)], -1)
 
     def _measures(self, pairs: Pairs, one: Tensor, other: Tensor) -> Tensor:
@@ -117,9 +128,19 @@ class Relations(nn.Module):
         both = torch.cat([one, other], -3).movedim(-3, -1)
         later = torch.cat([one[..., :-1], other[..., 1:]], -3).movedim(-3, -1)
         differences = torch.cat([both, later], -2) @ torch.cat([pairs.first, -pairs.second], 1).T
-        measures = differences.square().sum(-3).sqrt()
+        measures = differences.square_().sum(-3).sqrt_()
         if not self.settings.closeness:
             return measures
         distance, motion = measures.split([self.settings.window, self.settings.window - 1], -2)
         change, nearness = motion - distance[..., :-1, :], (-2 * distance).exp()
         return torch.cat([distance, _CHANGE_GAIN * change, _CHANGE_GAIN * nearness], -2)
+
+
+def _weights(layer: nn.Module, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    assert isinstance(layer, nn.Linear)
+    return layer.weight.to(dtype), layer.bias.to(dtype)
+
+
+def _changes(tracks: Tensor) -> Tensor:
+    """(..., dims, frames) -> (..., dims * (frames - 1))."""
+    return _CHANGE_GAIN * (tracks[..., 1:] - tracks[..., :-1]).flatten(-2)

@@ -36,6 +36,9 @@ class IRN(Architecture):
     # The rest are departures from the paper.
     facing: bool = False
     """See each person from their own place, turned so that their nearest partner is on the right."""
+    following: bool = False
+    """Centre each person's view on them in every frame, and give `g` their travel apart: a pan changes that alone."""
+    travel: float = 1.0
     velocities: bool = False
     """A joint object holds its change from frame to frame too."""
     one_hot: bool = False
@@ -48,6 +51,8 @@ class IRN(Architecture):
     """Standardise the pooled relations."""
     per_person: bool = False
     """The first layer of `f` reads each person alone, and their mean and maximum go on. Order then cannot matter."""
+    max_over_windows: bool = False
+    """The classifier reads the maximum of `f` over the windows beside the LSTM's last state."""
     partners: int | None = None
     """Relate each person to at most this many others, the nearest, so that cost is linear in the crowd."""
 
