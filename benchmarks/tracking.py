@@ -6,7 +6,6 @@ python -m benchmarks.tracking speed VIDEO
 """
 
 import argparse
-import configparser
 import tempfile
 import time
 from collections.abc import Callable
@@ -25,7 +24,7 @@ from features.hub import fetch_model
 from features.people import People
 from features.tracking.boxes import overlaps
 from features.tracking.detector import Detector
-from features.tracking.mot import write_mot
+from features.tracking.mot import sequence_fps, write_mot
 from features.tracking.settings import TrackSettings
 from features.tracking.tracker import Tracker, write_tracks
 from features.video.reading import frame_times, read_frames
@@ -45,9 +44,7 @@ def idf1(truth: np.ndarray, found: np.ndarray) -> float:
 
 
 def _score(sequence: Path, bytetrack: bool) -> None:
-    about = configparser.ConfigParser()
-    about.read(sequence / "seqinfo.ini")
-    source = Source(str(sequence / "img1"), fps=about.getfloat("Sequence", "frameRate", fallback=None))
+    source = Source(str(sequence / "img1"), fps=sequence_fps(sequence / "img1"))
     truth = np.loadtxt(sequence / "gt" / "gt.txt", delimiter=",")
     trackers = {"hlstcm": write_tracks, **({"ByteTrack": _bytetrack} if bytetrack else {})}
     with tempfile.TemporaryDirectory() as folder:

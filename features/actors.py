@@ -100,12 +100,13 @@ def _passes_by(track: Track, other: Track) -> bool:
     """Whether `track` comes after `other`, walks straight through without stopping, and leaves before it."""
     if track.frames[0] <= other.frames[0] or track.frames[-1] >= other.frames[-1]:
         return False
-    quarters = np.diff(np.interp(np.linspace(*track.times_s[[0, -1]], 5), track.times_s, centres(track.boxes)[:, 0]))
+    marks_s = np.linspace(track.times_s[0], track.times_s[-1], 5)
+    quarters = np.diff(np.interp(marks_s, track.times_s, centres(track.boxes)[:, 0]))
     return bool(abs(quarters.sum()) > track.size and (quarters / quarters.mean()).min() > 0.4)
 
 
 def _in_teams(people: People, tracks: Sequence[Track], actors: int) -> People:
-    """Teams as supplied where everybody has one, and otherwise the left and the right half of the players."""
+    """Teams as supplied, without those who have none; or else the left and the right half of the players."""
     sizes = (actors - actors // 2, actors // 2)
     supplied = [people.teams[track.frames, track.slots] for track in tracks]
     if any((teams != NOBODY).any() for teams in supplied):

@@ -44,7 +44,8 @@ class Detector:
         else:
             size = (height * width) ** 0.5
             scale = min(max(size, self._settings.min_size_px), self._settings.max_size_px) / size
-            shape = tuple(max(round(side * scale / _STRIDE), 1) * _STRIDE for side in (width, height))
+            across, down = (max(round(side * scale / _STRIDE), 1) for side in (width, height))
+            shape = (across * _STRIDE, down * _STRIDE)
         return cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA if width > 1.4 * shape[0] else cv2.INTER_LINEAR)
 
     def batch_size(self, picture: np.ndarray) -> int:

@@ -13,6 +13,7 @@ from features.tracking.colours import colour_distances, colours_of
 from features.tracking.settings import TrackSettings
 
 _LIMIT = 18.0
+"""The cost of a match above which a strong box is more likely someone new."""
 _WEAK_LIMIT = 9.0
 """A weak box must fit well to count."""
 _COLOUR_WEIGHT = 20.0

@@ -1,5 +1,6 @@
 """Tracks as MOTChallenge text."""
 
+import configparser
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,19 @@ def write_mot(people: People, frame_times: np.ndarray, path: str | Path, first_f
             np.savetxt(file, rows[np.argsort(rows[:, 0], kind="stable")], fmt="%d,%d,%.1f,%.1f,%.1f,%.1f,1,-1,-1,-1")
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def sequence_fps(frames: Path) -> float | None:
+    """The frame rate in the seqinfo.ini that MOTChallenge keeps beside a folder of frames, if there is one."""
+    path, about = frames.resolve().parent / "seqinfo.ini", configparser.ConfigParser()
+    try:
+        about.read(path, "utf-8-sig")
+        fps = about.getfloat("Sequence", "frameRate", fallback=None)
+    except (configparser.Error, ValueError) as error:
+        raise InputError(f"{path}: cannot be read: {' '.join(str(error).split())}") from error
+    if fps is not None and not 0 < fps < np.inf:
+        raise InputError(f"{path}: frameRate must be above 0, not {fps:g}")
+    return fps
 
 
 def _rows(track: Track, frame_times: np.ndarray, nearest: np.ndarray) -> np.ndarray:

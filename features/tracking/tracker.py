@@ -16,7 +16,7 @@ from features.errors import InputError
 from features.people import People
 from features.tracking.detector import Detector
 from features.tracking.following import Follower
-from features.tracking.mot import write_mot
+from features.tracking.mot import sequence_fps, write_mot
 from features.tracking.settings import MOST_PEOPLE, TrackSettings
 from features.video.ahead import run_ahead
 from features.video.files import span
@@ -119,6 +119,8 @@ def write_tracks(
         raise InputError(f"{path}: cannot be written: it must be a file in a folder that exists")
     if source.video and Path(path).resolve() == Path(source.video).resolve():
         raise InputError(f"{path}: is the video itself")
+    if source.video and source.fps is None and Path(source.video).is_dir():
+        source = replace(source, fps=sequence_fps(Path(source.video)))
     ((_, result),) = Tracker(replace(settings, max_people=MOST_PEOPLE)).track([source], on_progress)
     if isinstance(result, InputError):
         raise result

@@ -82,6 +82,15 @@ def test_part_of_a_recording_keeps_the_recordings_frame_numbers(settings, tmp_pa
     assert set(np.loadtxt(tmp_path / "out.txt", delimiter=",")[:, 0]) == set(range(6, 16))
 
 
+def test_a_mot_sequence_gives_its_own_frame_rate(settings, tmp_path):
+    source = Source(frames_in(tmp_path / "img1", [0] * 4).video)
+    (tmp_path / "seqinfo.ini").write_text("[Sequence]\nframeRate=5\n")
+    np.testing.assert_allclose(write_tracks(source, tmp_path / "out.txt", settings).times_s, [0, 0.2, 0.4, 0.6])
+    (tmp_path / "seqinfo.ini").write_text("[Sequence]\nframeRate=fast\n")
+    with pytest.raises(InputError, match=r"seqinfo\.ini"):
+        write_tracks(source, tmp_path / "out.txt", settings)
+
+
 def test_a_bad_output_path_is_refused_before_any_work(tmp_path):
     video, settings = tmp_path / "clip.mp4", TrackSettings("no such detector")
     with pytest.raises(InputError, match="cannot be written"):
