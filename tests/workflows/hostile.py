@@ -3,9 +3,9 @@
 Run as a program, since Ray must be confined before it is imported.
 """
 
+import ctypes
 import json
 import os
-import signal
 import sys
 from pathlib import Path
 
@@ -27,7 +27,7 @@ class Fragile(Describing):
         def run(inputs, on_progress):
             for index, result in extract(inputs, on_progress):
                 if "crash" in Path(inputs[index][0].paths[0]).name:
-                    os.kill(os.getpid(), signal.SIGSEGV)
+                    ctypes.string_at(0)
                 yield index, result
 
         return run

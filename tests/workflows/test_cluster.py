@@ -157,7 +157,7 @@ def named(process, part):
 
 
 def stored(study, kind):
-    return len([path for path in (study / "store" / kind).rglob("[!.]*.*")])
+    return len(list((study / "store" / kind).rglob("[!.]*.*")))
 
 
 def test_workers_and_nodes_die_while_extracting_and_training(cluster, data, undisturbed, tmp_path):

@@ -42,7 +42,7 @@ def test_credentials_are_refused_and_not_repeated(values):
 
 def test_settings_reach_every_network_and_a_model_of_several_reuses_them():
     params = checked({"training": {"epochs": 7}, "recipes": {"irn": {"training": {"epochs": 9}}}, "preset": "paper"})
-    fusion, irn = params.model("fusion", "sbu").members, params.model("irn", "sbu").members["irn"]
+    fusion, irn = params.model("fusion", "sbu").members, params.model("irn", "sbu").members["pose"]
     assert fusion["irn"] == irn and fusion["hlstcm"].training.epochs == 7
     assert {each.training.epochs for each in (irn, *irn.starts_from.values())} == {9}
 
@@ -50,7 +50,7 @@ def test_settings_reach_every_network_and_a_model_of_several_reuses_them():
 def test_params_as_an_editor_on_windows_saves_them(tmp_path):
     (tmp_path / "params.yaml").write_bytes("\ufeffseeds: 3\r\ntraining:\r\n  learning_rate: 1e-3\r\ndata:\r\n".encode())
     params = read_params(tmp_path / "params.yaml")
-    assert params.seeds == (3,) and params.model("irn", "demo").members["irn"].training.learning_rate == 0.001
+    assert params.seeds == (3,) and params.model("irn", "demo").members["pose"].training.learning_rate == 0.001
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,69 @@
+"""Every dataset through `dvc repro`, with the models of its paper, on small trees in the owners' layouts."""
+
+import json
+
+import pytest
+
+from tests.features import trees
+from tests.workflows import studies
+from tests.workflows.studies import metrics, predictions, run
+
+pytestmark = pytest.mark.slow
+
+
+def study_of(folder, data, *arguments, settings=()):
+    named = [part for name, path in data.items() for part in ("--dataset", name, "--data", path)]
+    study = studies.init(folder, *named, *arguments, settings=[*studies.QUICK, *settings])
+    run("dvc", "repro", cwd=study)
+    return study
+
+
+def assert_scored(study, dataset, model):
+    summaries = metrics(study, dataset, model)
+    rows = predictions(study, dataset, model)
+    assert len(rows) == sum(summary["clips"] for summary in summaries.values()) > 0
+    assert all(row["predicted"] for row in rows)
+    assert {summary["data"] for summary in summaries.values()} == {"not a published protocol"}
+
+
+def test_the_hlstcm_paper_on_its_four_datasets(tmp_path):
+    data = {
+        "bit": trees.bit(tmp_path / "bit", tmp_path / "bit poses"),
+        "ut": trees.ut(tmp_path / "ut", tmp_path / "ut poses"),
+        "cad": trees.cad(tmp_path / "cad"),
+        "volleyball": trees.volleyball(tmp_path / "volleyball"),
+    }
+    poses = [f"poses.{name}={tmp_path / name} poses" for name in ("bit", "ut")]
+    study = study_of(tmp_path / "study", data, "--paper", "hlstcm", settings=poses)
+    for dataset in data:
+        for model in ("b1", "b2", "b3", "b4", "co_lstsm", "hlstcm"):
+            assert_scored(study, dataset, model)
+
+
+def test_irn_on_its_four_datasets_and_a_video_model_only_where_there_is_video(tmp_path):
+    ntu = trees.ntu(tmp_path / "ntu")
+    data = {
+        "sbu": trees.sbu(tmp_path / "sbu"),
+        "ut": trees.ut(tmp_path / "ut", tmp_path / "poses"),
+        "ntu60": ntu,
+        "ntu120": ntu,
+    }
+    study = study_of(tmp_path / "study", data, "--models", "irn,fusion", settings=[f"poses.ut={tmp_path / 'poses'}"])
+    for dataset in data:
+        assert_scored(study, dataset, "irn")
+    assert_scored(study, "ut", "fusion")
+    assert metrics(study, "sbu", "fusion") == {"skipped": "sbu has no video"}
+
+    clips = sorted((tmp_path / "ntu").rglob("*.skeleton"))
+    here, on_ray = (
+        json.loads(output[output.index("[") :])
+        for output in (
+            run("hlstcm", "predict", study / "models/ntu60/irn", *clips, "--json", *more) for more in ([], ["--ray"])
+        )
+    )
+    assert [each["label"] for each in here] == [each["label"] for each in on_ray] and len(here) == len(clips)
+
+
+def test_the_real_volleyball_sample_trains(real_data, tmp_path):
+    data = {"volleyball": real_data / "data/volleyball_sample"}
+    assert_scored(study_of(tmp_path / "study", data, "--models", "hlstcm"), "volleyball", "hlstcm")
