@@ -92,8 +92,7 @@ def _rows(table: Path, found: Entries) -> Iterator[_Row]:
     text = read_text(table, _MAX_BYTES)
     delimiter, header_line, names = _header(text, table)
     for name in sorted(set(names).difference(COLUMNS, [""])):
-        meant = [column for column in COLUMNS if column not in names]
-        if close := [each for each in meant if each == f"{name}_s"] or difflib.get_close_matches(name, meant, 1, 0.81):
+        if close := _meant(name, [column for column in COLUMNS if column not in names]):
             found.problems.append(f'{table}, line {header_line}: unknown column "{name}"; did you mean "{close[0]}"?')
         else:
             found.notes.append(f'{table}: the column "{name}" is not used')
@@ -117,6 +116,12 @@ def _rows(table: Path, found: Entries) -> Iterator[_Row]:
         raise InputError(f"{table}, line {reader.line_num}: {error}") from error
 
 
+def _meant(name: str, columns: list[str]) -> list[str]:
+    """The columns that a name may be a slip for. Ignoring a misspelt `group` or `end_s` would change the results."""
+    slips = [each for each in columns if sorted(each) == sorted(name) or each == f"{name.partition('_')[0]}_s"]
+    return slips or difflib.get_close_matches(name, columns, 1, 0.81)
+
+
 def _header(text: str, table: Path) -> tuple[str, int, list[str]]:
     """The delimiter is whichever gives a line the columns `path` and `label`."""
     for number, line in zip(range(1, _HEADER_WITHIN + 1), io.StringIO(text, newline=""), strict=False):
@@ -128,7 +133,7 @@ def _header(text: str, table: Path) -> tuple[str, int, list[str]]:
 
 
 def _names(cells: list[str]) -> list[str]:
-    """ "Start (s)" is start_s."""
+    """So that "Start (s)" is start_s."""
     return [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells]
 
 

@@ -22,9 +22,10 @@ _WINDOW = 64  # bytes at a line's start in which x, y and z are sought: one bit 
 
 
 def read_ntu(path: Path) -> Sightings:
-    data = read_bytes(path, _MAX_BYTES).removeprefix(b"\xef\xbb\xbf").rstrip() + b"\n" + b" " * _WINDOW
-    text = np.frombuffer(data, np.uint8)
-    starts = np.concatenate([[0], np.flatnonzero(text == ord("\n")) + 1])
+    data = read_bytes(path, _MAX_BYTES).removeprefix(b"\xef\xbb\xbf")
+    tail = data[-4096:]  # stripping the whole file would copy it, which costs as much as parsing its numbers
+    text = np.frombuffer(data, np.uint8, len(data) - len(tail) + len(tail.rstrip()))
+    starts = np.concatenate([[0], np.flatnonzero(text == ord("\n")) + 1, [len(text)]])
     count, bodies = _bodies(data, starts, path)
     frames, ids, first_lines = np.array(bodies, np.int64).reshape(-1, 3).T
     lines = (first_lines[:, None] + np.arange(_JOINTS)).ravel()
@@ -79,6 +80,7 @@ def _leading_numbers(data: bytes, begins: np.ndarray, ends: np.ndarray) -> np.nd
 
     if not len(begins) or len(data[begins[-1] : ends[-1]].split()) != _FIELDS:  # the last line may be cut short
         return None
+    data += b" " * (begins[-1] + _WINDOW - len(data))
     windows = sliding_window_view(np.frombuffer(data, np.uint8), _WINDOW)[begins]
     spaces = np.packbits((windows <= ord(" ")).ravel(), bitorder="little").view("<u8")
     # One string array lies over the file itself: numbers at even places, and what is between them, null, at odd ones.
