@@ -59,7 +59,12 @@ def co_lstm(layer, clip):
 
 def single_person(network, clip):
     tracks = [lstm(network.person_lstm, track) for track in zip(*clip, strict=True)]
-    return [list(step) for step in zip(*tracks, strict=True)]
+    dynamics = [list(step) for step in zip(*tracks, strict=True)]
+    if network.settings.residual:  # Not in the paper.
+        return [
+            [h if h is None else h + x for h, x in zip(*step, strict=True)] for step in zip(dynamics, clip, strict=True)
+        ]
+    return dynamics
 
 
 def halves(clip):
@@ -99,7 +104,7 @@ def b2(network, clip, teams):
     outputs = []
     for team in halves(clip) if teams else [clip]:
         hs = [torch.zeros_like(network.person_lstm.recurrent_weight[0])]
-        for h in lstm(network.person_lstm, [next(iter(known(step)), None) for step in team]):
+        for (h,) in single_person(network, [known(step)[:1] or [None] for step in team]):
             hs.append(hs[-1] if h is None else h)
         outputs.append(hs[1:])
     states = side_by_side(outputs, clip)
@@ -133,7 +138,8 @@ def probabilities_and_loss(network, sequences, label):
 
     ys, losses = [], []
     for hs in sequences:
-        state = {"last": hs[-1], "mean": sum(hs) / len(hs), "max": torch.stack(hs).max(0).values}[settings.readout]
+        mean, largest = sum(hs) / len(hs), torch.stack(hs).max(0).values
+        state = {"last": hs[-1], "mean": mean, "mean_and_max": torch.cat([mean, largest])}[settings.readout]
         y, loss = classify(state)  # 19
         ys.append(y)
         losses.append(sum(classify(h)[1] for h in hs) if settings.loss_at_every_step else loss)  # Section IV-B

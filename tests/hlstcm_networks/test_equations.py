@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -18,7 +20,7 @@ VARIANTS = {
     "teams with shared weights": {"people": 4, "teams": True, "shared_weights": True},
     "loss at every step": {"loss_at_every_step": True},
     "one against the rest": {"one_against_rest": True},
-    "pooled, no tanh, no projection": {"readout": "max", "tanh_scores": False, "person_outputs": 6},
+    "pooled, no tanh, no projection": {"readout": "mean_and_max", "tanh_scores": False, "person_outputs": 6},
 }
 
 
@@ -45,6 +47,15 @@ def test_outputs_and_gradients_equal_the_equations(model, variant, large, monkey
     assert_close(actual, losses, **EXACT)
     weights = list(network.parameters())
     assert_close(torch.autograd.grad(actual.sum(), weights), torch.autograd.grad(losses.sum(), weights), **EXACT)
+
+
+@pytest.mark.parametrize("model", ["hlstcm", "co_lstsm", "b1", "b3", "b4"])
+def test_the_default_preset_is_the_same_equations_on_its_own_descriptions(model):
+    network, batch = small_network(model, "default"), random_batch()
+    described = replace(batch, streams={"described": network.describer(batch)})
+    for index, actual in enumerate(network(batch).softmax(-1)):
+        states = getattr(equations, model)(network, as_lists(described, index, "described"), False)
+        assert_close(actual, equations.probabilities_and_loss(network, states, 0)[0], **EXACT)
 
 
 def test_cell_gates_are_those_of_equation_13():

@@ -1,5 +1,6 @@
 """Each person at each step as one vector, whatever the resolution of the video and their place in it."""
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -34,10 +35,7 @@ class Describer(nn.Module):
             stream = batch.streams[name]
             if flipped is not None:
                 stream = torch.where(flipped, batch.streams[name + MIRRORED], stream)
-            if name == "motion":
-                parts.append(compressed(stream) if settings.compress_motion else stream.nan_to_num())
-            else:
-                parts.append(centred(stream) if settings.centre_appearance else stream.nan_to_num())
+            parts.append(self._motion(stream) if name == "motion" else self._appearance(stream))
         if settings.geometry:
             parts.append(geometry(batch.boxes, flipped))
         if self.layers:
@@ -45,16 +43,37 @@ class Describer(nn.Module):
             parts = [functional.layer_norm(joined, [self.width]).relu()]
         return functional.dropout(torch.cat(parts, dim=-1), settings.dropout, self.training) * present
 
+    def _motion(self, motion: Tensor) -> Tensor:
+        settings, motion = self.settings, motion.nan_to_num()
+        if self.training and settings.motion_jitter:
+            motion = jittered(motion, settings.motion_jitter)
+        if settings.compress_motion:
+            roots = motion.sqrt()
+            motion = (roots - roots.mean(-1, keepdim=True)) * _MOTION_GAIN
+        if self.training and settings.motion_noise:
+            motion = motion + torch.empty_like(motion).uniform_(-settings.motion_noise, settings.motion_noise)
+        return motion
 
-def compressed(motion: Tensor) -> Tensor:
-    roots = motion.nan_to_num().sqrt()
-    return (roots - roots.mean(-1, keepdim=True)) * _MOTION_GAIN
+    def _appearance(self, appearance: Tensor) -> Tensor:
+        gain = torch.ones_like(appearance[:, :1, :1, :1])
+        if "motion" in self.settings.streams:
+            gain = functional.dropout(gain, self.settings.appearance_dropout, self.training)
+        if self.settings.centre_appearance:
+            mean = appearance.nanmean(1, keepdim=True)
+            # Relative to the size of the features, which depends on the backbone.
+            appearance, gain = appearance - mean, gain * mean.square().mean(-1, keepdim=True).rsqrt()
+        return (appearance * gain).nan_to_num(0, 0, 0)
 
 
-def centred(appearance: Tensor) -> Tensor:
-    """Each track's change about its mean, relative to the size of its features, which depends on the backbone."""
-    mean = appearance.nanmean(1, keepdim=True)
-    return ((appearance - mean) * mean.square().mean(-1, keepdim=True).rsqrt()).nan_to_num(0, 0, 0)
+def jittered(motion: Tensor, share: float) -> Tensor:
+    """(clips, steps, people, 4 x grid x grid), each track as seen through a window that is a little off."""
+    clips, steps, people, width = motion.shape
+    grid = math.isqrt(width // 4)
+    maps = motion.transpose(1, 2).reshape(clips * people, 4 * steps, grid, grid)
+    scale, shift = motion.new_empty(2, len(maps), 2).uniform_(-2 * share, 2 * share)  # The window spans -1 to 1.
+    windows = torch.cat([torch.diag_embed(1 + scale), shift[..., None]], dim=-1)
+    points = functional.affine_grid(windows, list(maps.shape), align_corners=False)
+    return functional.grid_sample(maps, points, align_corners=False).view(clips, people, steps, width).transpose(1, 2)
 
 
 def partner_on_left(boxes: Tensor) -> Tensor:

@@ -55,7 +55,7 @@ class HierarchicalNetwork(Network):
         if merge == "max" or (shape.teams and merge in ("co_lstm", "box")):
             self.top_lstm = Lstm(width, cells, cells)
             width = cells
-        self.classifier = nn.Linear(width, shape.classes)
+        self.classifier = nn.Linear(2 * width if settings.readout == "mean_and_max" else width, shape.classes)
 
     def forward(self, batch: Batch) -> Tensor:
         states = self._states(batch)
@@ -124,12 +124,11 @@ class HierarchicalNetwork(Network):
         values, present, _ = states
         if self.settings.readout == "last":
             return values[-1]
-        if self.settings.readout == "max":
-            return _pooled_by_max(values, present, dim=0)
-        return (values * present[..., None]).sum(0) / present.sum(0).clamp(min=1)[..., None]
+        mean = (values * present[..., None]).sum(0) / present.sum(0).clamp(min=1)[..., None]
+        return mean if self.settings.readout == "mean" else torch.cat([mean, _pooled_by_max(values, present, 0)], -1)
 
     def _scores(self, values: Tensor) -> Tensor:
-        scores = self.classifier(functional.dropout(values, self.settings.dropout, self.training))
+        scores = self.classifier(values)
         return scores.tanh() if self.settings.tanh_scores else scores  # 7
 
     def _loss(self, scores: Tensor, targets: Tensor) -> Tensor:

@@ -27,30 +27,34 @@ def paper_recipe(context: Context) -> Recipe:
 
 
 def default_recipe(context: Context) -> Recipe:
+    """Tuned on UT-Interaction."""
     description = Description(
-        streams=("motion",),
+        streams=("appearance", "motion"),
+        # Among more people there is no one partner, and facing would hide which way a group goes.
         face_partner=context.task.actors == 2 and not context.task.mirrored_classes,
         centre_appearance=True,
         compress_motion=True,
         geometry=True,
-        width=64,
+        width=96,
         dropout=0.2,
+        appearance_dropout=0.75,
+        motion_jitter=0.06,
+        motion_noise=0.5,
     )
     network = Hierarchy(
         description,
-        person_cells=64,
-        person_outputs=64,
-        group_cells=64,
+        person_cells=96,
+        person_outputs=96,
+        group_cells=96,
         shared_weights=True,
-        readout="max",
         residual=True,
-        dropout=0.2,
+        readout="mean_and_max",
         tanh_scores=False,
     )
     training = Training(
-        learning_rate=7e-3, weight_decay=0.05, updates=400, label_smoothing=0.1, clip_gradient=1.0, calibrate=True
+        learning_rate=5e-3, weight_decay=0.05, updates=500, clip_gradient=1.0, label_smoothing=0.2, calibrate=True
     )
-    return Recipe(network, Sampling(16), Augmentation(mirror=True, time_crop=0.2), training, test_mirror=True)
+    return Recipe(network, Sampling(12), Augmentation(mirror=True, time_crop=0.3), training, test_mirror=True)
 
 
 def _model(name: str, merge: Merge, person_lstm: bool, context: Context) -> Model:

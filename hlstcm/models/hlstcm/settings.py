@@ -28,14 +28,21 @@ class Description:
     width: int | None = None
     """Of a learned layer that joins the streams. Left out, they are concatenated."""
     dropout: float = 0.0
+    appearance_dropout: float = 0.0
+    """The share of training clips seen by their motion alone, if that is read. Appearance is quick to overfit."""
+    motion_jitter: float = 0.0
+    """In training, each track's motion window moves by up to this share of its side, and scales by twice as much."""
+    motion_noise: float = 0.0
+    """The largest change to a motion feature in training. Compressed ones have a spread of about a half."""
 
     def __post_init__(self) -> None:
         if not self.streams or not set(self.streams) <= {"appearance", "motion", "group"}:
             raise ValueError(f"streams must be some of appearance, motion and group, not {list(self.streams)}")
         if self.width is not None and self.width < 1:
             raise ValueError(f"width must be at least 1, not {self.width}")
-        if not 0 <= self.dropout < 1:
-            raise ValueError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+        for name in ("dropout", "appearance_dropout", "motion_jitter", "motion_noise"):
+            if not 0 <= getattr(self, name) < 1:
+                raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
 
 
 @dataclass(frozen=True)
@@ -55,10 +62,8 @@ class Hierarchy(Architecture):
     """One set of Co-LSTM weights for everybody: any number of people works, and their order cannot matter."""
     residual: bool = False
     """Add a person's description to the output of their LSTM, which must be as wide."""
-    readout: Literal["last", "mean", "max"] = "last"
+    readout: Literal["last", "mean", "mean_and_max"] = "last"
     """The state that is classified: the last one, or all of them pooled over time."""
-    dropout: float = 0.0
-    """Of the state that is classified."""
     tanh_scores: bool = True
     """Equation 7's tanh before the softmax, which caps a probability at 0.51 for eight classes."""
     loss_at_every_step: bool = False
@@ -70,8 +75,6 @@ class Hierarchy(Architecture):
         for name in ("person_cells", "person_outputs", "group_cells"):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}")
-        if not 0 <= self.dropout < 1:
-            raise ValueError(f"dropout must be at least 0 and below 1, not {self.dropout}")
         if self.residual and self.description.width != self.person_outputs:
             raise ValueError(f"residual needs description.width to equal person_outputs ({self.person_outputs})")
 
