@@ -175,3 +175,12 @@ def test_the_mlflow_model_registers_and_serves(demo, client, tmp_path, monkeypat
 def test_the_checkout_is_the_study_that_init_makes(demo):
     for name in ("dvc.yaml", "params.yaml", ".dvc/config"):
         assert (demo.study / name).read_text() == (REPOSITORY / name).read_text()
+
+
+def test_the_docs_example_reads_a_clip_from_the_shards(demo, monkeypatch):
+    from tests.test_docs import blocks
+
+    monkeypatch.chdir(demo.study)
+    names = {}
+    exec(*blocks(REPOSITORY / "docs/formats.md", "python"), names)
+    assert names["rows"].clip_key.nunique() == 1 and names["rows"].slot.max() == 1

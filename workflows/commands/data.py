@@ -16,9 +16,9 @@ def check(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Read a dataset and report its clips, classes, splits and problems. Inside a study, its skeletons are used."""
-    from features.datasets.checks import check_dataset
     from rich.console import Console
 
+    from features.datasets.checks import check_dataset
     from features.datasets.table import DATASETS
     from workflows.check_view import check_view
     from workflows.study.keys import plain
@@ -32,7 +32,7 @@ def check(
     if as_json:
         print(json.dumps(found, default=plain, indent=1))
     else:
-        Console(markup=False, highlight=False).print(check_view(found))
+        Console(markup=False, highlight=False).print(check_view(found), soft_wrap=True)
     if found.problems:
         raise Exit(1)
 

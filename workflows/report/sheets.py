@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 
 import cv2
-from features.contact_sheet import contact_sheet
 
 from features.actors import choose_actors
 from features.clips import Clip, Listing, Task
+from features.contact_sheet import contact_sheet
 from features.shards import read_shard
 from workflows.cluster.transfers import on_this_machine
 from workflows.study.records import Manifest

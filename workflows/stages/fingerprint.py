@@ -34,7 +34,7 @@ def run(study: Study) -> None:
     store = study.store.identity()
     tracking = study.tracking()
     extraction = {
-        dataset: study.extraction(dataset, frozenset().union(*map(inputs_of, own.values())))
+        dataset: study.extraction(dataset, inputs_of(own))
         for dataset, own in models.items()
     }
     networks = [name for settings in extraction.values() for name in settings.networks()]

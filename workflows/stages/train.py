@@ -11,7 +11,7 @@ from workflows.cluster.training import complete
 from workflows.runs.failures import recorded_in_mlflow
 from workflows.study.records import Index, Trained, TrainedFold, write_record
 from workflows.study.shard_plans import describing
-from workflows.study.study import Study, inputs_of
+from workflows.study.study import Study
 from workflows.study.training_plans import PlannedModel, Planner
 
 
@@ -56,7 +56,7 @@ def _save(
 
     listing = index.listing
     members = {member: member_from_bytes(study.store.member(key).read()) for member, key in planned.members.items()}
-    extraction = replace(describing(study, dataset, index).settings, streams=tuple(sorted(inputs_of(model))))
+    extraction = replace(describing(study, dataset, index).settings, streams=tuple(sorted(model.inputs)))
     about = {"dataset": dataset, "model": name, "preset": study.params.preset, "synthetic": listing.synthetic}
     classifier = Classifier(listing.task, members, model.combine)
     save_model(study.root / folder, classifier, study.tracking(), extraction, study.params.own_skeletons, about)

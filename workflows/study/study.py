@@ -1,6 +1,7 @@
 """A study's folder: its settings, and where each thing lies in it."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,12 +18,12 @@ from workflows.study.store import Store
 _FROM_PIXELS = frozenset({"appearance", "motion", "group"})
 
 
-def inputs_of(model: Model) -> frozenset[str]:
-    return frozenset().union(*(recipe.network.inputs for recipe in model.members.values()))
+def inputs_of(models: Mapping[str, Model]) -> frozenset[str]:
+    return frozenset().union(*(model.inputs for model in models.values()))
 
 
 def needs_video(model: Model) -> bool:
-    return bool(inputs_of(model) & _FROM_PIXELS)
+    return bool(model.inputs & _FROM_PIXELS)
 
 
 @dataclass(frozen=True)

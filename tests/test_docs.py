@@ -1,0 +1,88 @@
+"""The docs stay true: their links lead somewhere, their commands and settings exist, and their examples run."""
+
+import json
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+import typer.main
+from ruamel.yaml import YAML
+
+from features.video.writing import write_video
+from tests.workflows import studies
+from tests.workflows.studies import REPOSITORY, run
+from workflows.cli import app
+from workflows.study.params import checked
+
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, *languages):
+    return re.findall(rf"^```(?:{'|'.join(languages)})\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+@each_page
+def test_links_and_named_files_exist(page):
+    text = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.S | re.M)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+    if not page.name.startswith("add-a-"):
+        for path in re.findall(r"`((?:features|hlstcm|workflows|tests|benchmarks)/[\w/.]*)`", text):
+            assert (REPOSITORY / path).exists(), path
+
+
+@each_page
+def test_commands_parse_and_settings_are_accepted(page):
+    commands = typer.main.get_command(app).commands
+    for block in blocks(page, "sh", "bash"):
+        for line in block.replace("\\\n", " ").splitlines():
+            if line.startswith("hlstcm "):
+                _, name, *arguments = shlex.split(line, comments=True)
+                commands[name].make_context(name, arguments)
+    for block in blocks(page, "yaml"):
+        checked(YAML(typ="safe").load(block))
+
+
+@pytest.fixture
+def extended(tmp_path, monkeypatch):
+    """A copy of the source in which a page's file and line are added, as the page says."""
+    for package in ("features", "hlstcm", "workflows"):
+        shutil.copytree(REPOSITORY / package, tmp_path / "source" / package)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "source"))
+
+    def add(page, file, table, imports):
+        code, line = blocks(REPOSITORY / "docs" / page, "python")
+        (tmp_path / "source" / file).write_text(code)
+        path = tmp_path / "source" / table
+        text = re.sub(r"^((?:DATASETS|MODELS):.* = \{\n)", rf"\1{line}", path.read_text(), flags=re.M)
+        path.write_text(f"{imports}\n{text}")
+
+    return add
+
+
+def test_adding_a_dataset(extended, tmp_path):
+    table, imports = "features/datasets/table.py", "from features.datasets import greetings"
+    extended("add-a-dataset.md", "features/datasets/greetings.py", table, imports)
+    (tmp_path / "data").mkdir()
+    for shade, name in enumerate(["park_bow", "park_wave", "hall_bow", "hall_wave"]):
+        write_video(tmp_path / "data" / f"{name}.mp4", [np.full((32, 32, 3), 50 * shade, np.uint8)] * 3, 10)
+    found = json.loads(run("hlstcm", "check", "--dataset", "greetings", "--data", tmp_path / "data", "--json"))
+    assert (found["clips"], found["problems"]) == (4, [])
+
+
+@pytest.mark.slow
+def test_adding_a_model(extended, tmp_path):
+    imports = "from hlstcm.models.nearness import nearness"
+    extended("add-a-model.md", "hlstcm/models/nearness.py", "hlstcm/models/table.py", imports)
+    data = studies.skeleton_folder(tmp_path / "data")
+    study = studies.init(tmp_path / "study", "--dataset", "folder", "--data", data, "--models", "nearness")
+    run("dvc", "repro", cwd=study)
+    assert [summary["accuracy"] for summary in studies.metrics(study, "folder", "nearness").values()] == [1]
+    assert "meet" in run("hlstcm", "predict", study / "models/folder/nearness", data / "clip 0.npz")
