@@ -18,7 +18,7 @@ def list_bit(request: Request) -> Listing:
         if file.suffix.lower() in VIDEO_SUFFIXES and request.data in file.parent.parents
     ]
     classes = by_label(clips)
-    test = set()
+    test: set[str] = set()
     for own in classes.values():
         # Ordering by a hash is a seeded draw that no library's version can change.
         drawn = sorted(own, key=lambda clip: hashlib.sha256(clip.id.encode(errors="replace")).digest())

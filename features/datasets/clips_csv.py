@@ -23,6 +23,8 @@ SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _MAX_BYTES = 256 << 20
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _HEADER_WITHIN = 20  # lines; above it may stand a title
 
 
@@ -108,8 +110,10 @@ def _rows(table: Path, found: Entries) -> Iterator[_Row]:
             known = {name: cell for name, cell in zip(names, cells, strict=False) if name in COLUMNS}
             if any(cells[len(names) :]):
                 found.problems.append(f"{where}: more cells than columns; quote a cell that holds {delimiter!r}")
-            elif not all(cell.replace("\xa0", " ").isprintable() for cell in known.values()):
+            elif any(_CONTROL.search(cell) for cell in known.values()):
                 found.problems.append(f"{where}: a cell holds a line break or a control character; is a quote open?")
+            elif delimiter == "," and any(_THOUSANDS.fullmatch(known.get(name, "")) for name in ("start_s", "end_s")):
+                found.problems.append(f"{where}: a time such as 1,200 could be 1200 or 1.2; write it without a comma")
             elif not (cells[0].startswith("#") and not known.get("label")):
                 yield _Row(reader.line_num, **known)
     except csv.Error as error:

@@ -20,7 +20,8 @@ _TASK = Task(ACTIVITIES, actors=12, teams=True, mirrored_classes=_MIRRORED)
 def list_volleyball(request: Request) -> Listing:
     texts = [file for file in request.files if file.suffix == ".txt"]
     tracks = {(file.parent.parent.name, file.stem): file for file in texts if file.stem == file.parent.name}
-    clips, problems, absent, untracked = [], [], 0, 0
+    problems: list[str] = []
+    clips, absent, untracked = [], 0, 0
     for file in (file for file in texts if file.name == "annotations.txt" and file.parent.name.isdecimal()):
         video = file.parent.name
         for key in sorted(parsed_rows(file, key_frame, problems), key=lambda key: key.number):

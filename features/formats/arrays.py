@@ -43,16 +43,19 @@ def from_arrays(
         raise InputError(f"`keypoints` has shape {shape}; expected (frames, people, joints, 2 or 3)")
     if shape[0] > MAX_FRAMES or shape[1] > MAX_PEOPLE:
         raise InputError(f"`keypoints` has shape {shape}; the limits are {MAX_FRAMES:,} frames and {MAX_PEOPLE} people")
-    if scores is not None and (scores := _floats("scores", scores)).shape != shape[:3]:
-        raise InputError(f"`scores` has shape {scores.shape}; expected {shape[:3]}, as in `keypoints`")
+    confidences = None if scores is None else _floats("scores", scores)
+    if confidences is not None and confidences.shape != shape[:3]:
+        raise InputError(f"`scores` has shape {confidences.shape}; expected {shape[:3]}, as in `keypoints`")
     if _holds_confidence(keypoints):
         raise InputError("the third coordinate is depth, but these look like confidences; pass them as `scores`")
-    if fps is not None and ((fps := _floats("fps", fps)).size != 1 or not 0 < fps.item() < math.inf):
+    rate = None if fps is None else _floats("fps", fps)
+    if rate is not None and (rate.size != 1 or not 0 < rate.item() < math.inf):
         raise InputError("`fps` must be one positive number")
     if isinstance(skeleton, Skeleton):
-        skeleton, skeletons = skeleton.name, [skeleton]
-    seen = from_grid(keypoints, skeleton_for(shape[2], skeletons, name=skeleton), scores)
-    return replace(seen, fps=None if fps is None else fps.item())
+        skeletons = [skeleton]
+        skeleton = skeleton.name
+    seen = from_grid(keypoints, skeleton_for(shape[2], skeletons, name=skeleton), confidences)
+    return replace(seen, fps=None if rate is None else rate.item())
 
 
 def _floats(name: str, values: ArrayLike) -> np.ndarray:

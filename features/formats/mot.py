@@ -56,7 +56,7 @@ def _teams(names: list[str], boxes: np.ndarray, path: Path) -> np.ndarray:
     sides = _SIDES
     if not set(teams) <= _SIDES.keys():
         if len(teams) > 2:
-            raise InputError(f"{path}: expected two teams, found {teams[:5]}; give -1 to people in neither")
+            raise InputError(f"{path}: expected two teams, found {str(teams)[:80]}; give -1 to people in neither")
         teams.sort(key=lambda team: np.median(boxes[[name == team for name in names], 0]))
         sides = {team: side for side, team in enumerate(teams)}
     return np.array([sides.get(name, NOBODY) for name in names], np.int8)

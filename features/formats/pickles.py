@@ -31,7 +31,7 @@ class _Array(np.ndarray):
         super().__setstate__((version, shape, dtype.dtype, fortran, data))
 
 
-_STAND_INS = {
+_STAND_INS: dict[tuple[str, str], Any] = {
     ("numpy", "dtype"): lambda *arguments: _Dtype(*arguments),
     ("numpy", "ndarray"): None,
     ("numpy", "_reconstruct"): lambda *_: _Array(0),
@@ -53,7 +53,7 @@ class _Unpickler(pickle._Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if (key := (module.partition(".")[0], name)) not in _STAND_INS:
             raise InputError(f"holds {f'{module}.{name}'[:80]!r}; only plain data and arrays are read")
-        stand_in: Any = _STAND_INS[key]
+        stand_in = _STAND_INS[key]
         return lambda *arguments: stand_in(*arguments)  # a new function, since a pickle can set attributes on it
 
 

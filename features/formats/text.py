@@ -13,6 +13,7 @@ from features.errors import InputError
 Row = TypeVar("Row")
 
 MAX_BYTES = 1 << 30
+_COMMENT = re.compile("#(?![A-Z/]{3})")  # and not a spreadsheet's #N/A or #DIV/0!
 _LARGEST_WHOLE = 1 << 53  # beyond this, floats skip whole numbers
 
 
@@ -45,15 +46,13 @@ def read_json(path: Path) -> Any:
 def rows_of(path: Path) -> Iterator[tuple[str, list[str]]]:
     """The fields of each line that has any, after "file, line n" for messages.
 
-    Semicolons, tabs, commas or spaces separate fields. Between semicolons or tabs, a comma is a decimal mark.
+    Semicolons, tabs, commas or else spaces separate fields. Between semicolons or tabs, a comma is a decimal mark.
     """
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        line = line.replace('"', "").strip()
-        if line.strip(",; \t") and not line.startswith("#"):
-            if ";" in line or "\t" in line:
-                fields = re.split(r"\s*;\s*|\s+", line.rstrip("; \t").replace(",", "."))
-            else:
-                fields = re.split(r"\s*,\s*|\s+", line.rstrip(", "))
+        line = line.replace('"', "").strip().rstrip(",; \t")
+        if line and not _COMMENT.match(line):
+            separator = next((each for each in ";\t," if each in line), None)
+            fields = [field.strip().replace(",", ".") for field in line.split(separator)]
             yield f"{path}, line {number}", fields
 
 

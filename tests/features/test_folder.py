@@ -111,7 +111,7 @@ def test_accents_match_however_they_are_stored(data):
 
 
 def test_labels_stay_text(data):
-    labels = ["01", "1", "NA", "None", "1.0", "<b>", "a/b", "=1+1", "[red]x", "a, b"]
+    labels = ["01", "1", "NA", "می\u200cرود", "1.0", "<b>", "a/b", "=1+1", "[red]x", "a, b"]
     listing = listed(
         data, "path,label", [f'{row.split(",")[0]},"{each}"' for row, each in zip(rows(), labels, strict=True)]
     )
@@ -137,6 +137,10 @@ def test_every_mistake_is_reported_at_once_with_its_line(data):
     problems = listed(data, "path,label,start_s,end_s,split", [*good, *mistakes]).problems
     for line, (problem, expected) in enumerate(zip(problems, mistakes.values(), strict=True), 12):
         assert problem.startswith(f"{data / 'clips.csv'}, line {line}: ") and expected in problem
+
+
+def test_a_comma_that_could_mark_thousands_is_not_guessed_at(data):
+    assert "could be 1200 or 1.2" in listed(data, "path,label,end_s", ['hug/0.npz,hug,"1,200"']).problems[0]
 
 
 def test_a_misspelt_column_is_a_problem_and_an_unrelated_one_a_note(data):
@@ -229,7 +233,7 @@ def test_actors_and_teams_follow_from_the_data(tmp_path):
     crowd = np.concatenate([trees.pair(seed=seed, frames=4) + np.array([300 * seed, 0]) for seed in range(3)], axis=1)
     trees.write_npz(tmp_path / "crowd.npz", crowd[:, :5])
     trees.write_clip(tmp_path / "a.mp4")
-    trees.write(tmp_path / "a.txt", trees.mot_text(crowd, teams=["red"] * 2 + ["blue"] * 3 + ["-1"]))
+    trees.write(tmp_path / "a.txt", trees.mot_text(crowd, teams=["Team Red"] * 2 + ["Team Blue"] * 3 + ["-1"]))
     assert listed(tmp_path, "path,label", ["crowd.npz,x"]).task == Task(("x",), actors=5)
     assert listed(tmp_path, "path,label,tracks,people", ["a.mp4,x,a.txt,1 2 3"]).task == Task(("x",), actors=3)
     listing = listed(tmp_path, "path,label,tracks", ["a.mp4,x,a.txt"])

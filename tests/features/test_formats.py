@@ -202,6 +202,8 @@ def test_detections_without_ids_are_linked_at_their_own_frames(video, tmp_path):
     [
         ("1,1,0,0,9,9\n1,1,5,5,9,9", "line 2: id 1 is in frame 1 twice"),
         ("frame,id,x1,y1,x2,y2\n", "line 1: the columns must start with"),
+        ("1\t1\t\t0\t9\t9\t1", "line 1: expected a number"),
+        ("#N/A,1,0,0,9,9", "line 1: expected a number"),
         ("500,1,0,0,9,9", "goes on for 490 frames after its video"),
     ],
 )

@@ -43,7 +43,7 @@ def film(label: str, rng: Generator) -> tuple[list[Figure], Iterator[np.ndarray]
     progress = np.linspace(0, 1, rng.integers(25, 34))
     ground = rng.uniform(0.88, 0.94) * HEIGHT
     zoom = rng.uniform(78, 98) * (1 + rng.uniform(-0.05, 0.05) * progress)
-    pan = np.rint(np.linspace(*rng.uniform(-_PAN, _PAN, 2), len(progress))).astype(int)
+    pan = np.rint(np.linspace(rng.uniform(-_PAN, _PAN), rng.uniform(-_PAN, _PAN), len(progress))).astype(int)
     centre = np.stack([WIDTH / 2 + rng.uniform(-8, 8) - pan, np.full(len(pan), ground)], axis=-1)
     figures = []
     postures, facings = INTERACTIONS[label](progress, rng), rng.permutation([1, -1]).tolist()
