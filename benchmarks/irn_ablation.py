@@ -48,6 +48,7 @@ def ablations(task: Task) -> dict[str, Recipe]:
         SHUFFLED: base,
         "without all nine": without(*DEPARTURES),
         **{f"without {departure}": without(departure) for departure in DEPARTURES},
+        "mirroring half the clips": replace(base, augmentation=replace(base.augmentation, mirror_chance=0.5)),
         "without augmentation": replace(base, augmentation=Augmentation()),
         "without smoothing and decay": replace(
             base, training=replace(base.training, label_smoothing=0, weight_decay=0)

@@ -75,7 +75,7 @@ def viewpoint(people, slot, settings):
 
 def joint_object(c, joint, travel, settings):
     """j = (coordinates over T frames, joint index, body part)."""
-    moving = [c] * settings.velocities + [travel] * settings.following
+    moving = [c] * settings.velocities + [travel] * (settings.following and c.shape[1] == 2)
     velocities = [3 * each.diff(dim=0).T.flatten() for each in moving]
     name = [joint == each for each in JOINTS] if settings.one_hot else [joint, joint // 3]
     return torch.cat([c.T.flatten(), *velocities, torch.tensor(name, dtype=c.dtype)])
@@ -108,7 +108,7 @@ def pair_inputs(people, frames, settings):
             if (track := in_window(people[each][joint], frames)) is not None:
                 c[each, joint] = turned(track)
         travel = mean(track for (each, _), track in c.items() if each == slot)
-        if settings.following and travel is not None:
+        if settings.following and travel is not None and travel.shape[1] == 2:
             c = {key: track - travel for key, track in c.items()}
         j = {key: joint_object(track, key[1], travel, settings) for key, track in c.items() if travel is not None}
         pairs = {

@@ -51,7 +51,7 @@ def views_of(joints: Tensor, steps: Tensor, bones: Tensor, settings: IRN) -> Vie
         targets = torch.where(real[..., 1:2], places[clips, bodies][:, :, 1], reach)
         windows = _turned(windows, _zero_for_nan(places), _zero_for_nan(targets - places))
     known = known & real[:, None, :, :, None]
-    if not settings.following:
+    if not settings.follows(joints.shape[-1]):
         return Views(windows, known, None)
     own = known[:, :, :, :1, :, None, None].to(windows.dtype)
     travel = (own * windows[:, :, :, :1]).sum(4, keepdim=True) / own.sum(4, keepdim=True).clamp(min=1)

@@ -18,6 +18,7 @@ def _default(task: Task) -> Recipe:
         dropout=0.15,
         initial_std=None,
         facing=not task.mirrored_classes,  # It would make left and right look alike.
+        following=True,
         velocities=True,
         one_hot=True,
         closeness=True,
@@ -30,7 +31,10 @@ def _default(task: Task) -> Recipe:
     return Recipe(
         network,
         Sampling(steps=16),
-        Augmentation(time_crop=0.3, rotation_degrees=15, stretch=0.1, joint_noise=0.01),
+        # Mirrors are rare: which hand is used tells much, but left-handed people must be learnt too.
+        Augmentation(
+            mirror=True, mirror_chance=0.15, time_crop=0.3, rotation_degrees=15, stretch=0.1, joint_noise=0.01
+        ),
         Training(
             updates=400,
             learning_rate=4e-3,

@@ -58,7 +58,9 @@ class Relations(nn.Module):
         names = torch.eye(JOINTS) if settings.one_hot else torch.stack([index, index // 3], 1).float()
         self.register_buffer("names", names, persistent=False)
         frames = settings.window
-        self.object_width = dims * (frames + (settings.velocities + settings.following) * (frames - 1)) + names.shape[1]
+        self.object_width = (
+            dims * (frames + (settings.velocities + settings.follows(dims)) * (frames - 1)) + names.shape[1]
+        )
         pair_width = settings.distance_and_motion * (2 * frames - 1 + settings.closeness * frames)
         widths = (2 * self.object_width + pair_width, *settings.g)
         self.g = nn.ModuleList(nn.Linear(*layer) for layer in pairwise(widths))
@@ -120,7 +122,7 @@ class Relations(nn.Module):
         if self.settings.velocities:
             parts.append(_changes(joints))
         if views.travel is not None:
-            parts.append(self.settings.travel * _changes(views.travel).expand(*joints.shape[:-2], -1))
+            parts.append(_changes(views.travel).expand(*joints.shape[:-2], -1))
         return torch.cat([*parts, self.names.expand(*joints.shape[:-2], -1)], -1)
 
     def _measures(self, pairs: Pairs, one: Tensor, other: Tensor) -> Tensor:

@@ -37,8 +37,8 @@ class IRN(Architecture):
     facing: bool = False
     """See each person from their own place, turned so that their nearest partner is on the right."""
     following: bool = False
-    """Centre each person's view on them in every frame, and give `g` their travel apart: a pan changes that alone."""
-    travel: float = 1.0
+    """Centre each person's view on them in every frame, and give `g` their travel apart: a pan changes that alone.
+    For 2D joints only. 3D ones come from sensors that stand still."""
     velocities: bool = False
     """A joint object holds its change from frame to frame too."""
     one_hot: bool = False
@@ -73,6 +73,9 @@ class IRN(Architecture):
     @property
     def inputs(self) -> frozenset[str]:
         return frozenset({"pose"})
+
+    def follows(self, dims: int) -> bool:
+        return self.following and dims == 2
 
     def build(self, shape: Shape) -> "Network":
         from hlstcm.models.irn.network import IRNNetwork
