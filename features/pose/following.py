@@ -4,20 +4,24 @@ The network sees one person in a crop, and does best when the crop is framed by 
 such a chain wanders to a neighbour, so each pose is held against the tracker's box and against the other poses.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 
+import cv2
 import numpy as np
 
 from features.people import People
 from features.pose.blazepose import SIZE, SKELETON, BlazePose, Pose, window_around
-from features.streams.picture import Picture, body_size
+from features.streams.picture import Picture, body_size, window_of
 
 _GOOD_FIT, _WORST_FIT = 0.6, 0.25
 """Below the first, a pose is tried again from the box. Below the second, it is missing."""
 
 _CLOSE = 0.35
 """People whose boxes overlap by more than this can be taken for one."""
+
+_SAME_BOX, _NOISE = 0.8, 10
+"""Somebody is still while their box overlaps its old place this much, and no grey level there changes this much."""
 
 # In body sizes:
 _RADIUS = 0.56
@@ -31,19 +35,35 @@ _HALF_DEPTH = 0.1
 _TRUNK = [SKELETON.joints.index(f"{side}_{part}") for side in ("left", "right") for part in ("ear", "shoulder", "hip")]
 
 
+@dataclass(frozen=True, eq=False)
+class _Look:
+    """What the network made of one person, and a thumbnail of what it saw."""
+
+    pose: Pose
+    box: np.ndarray
+    thumbnail: np.ndarray
+
+    def holds_for(self, picture: Picture, box: np.ndarray) -> bool:
+        """Whether they have not moved since, so that the network need not run."""
+        if _overlap(box, self.box) < _SAME_BOX:
+            return False
+        return bool(cv2.absdiff(_thumbnail(picture, self.box), self.thumbnail).max() < _NOISE)
+
+
 class PoseFollower:
     """One clip's last poses."""
 
     def __init__(self) -> None:
         self._last: dict[int, Pose] = {}
+        self._looks: dict[int, _Look] = {}
         self._clear_x: dict[int, float] = {}
         """Where each person was when their box last stood clear of the others."""
 
     def step(self, network: BlazePose, picture: Picture, people: People) -> People:
         """One frame's people, with their joints."""
         boxes = dict(zip(people.ids[people.present].tolist(), people.boxes[people.present], strict=True))
-        found = {person: _follow(network, picture, box, self._last.get(person)) for person, box in boxes.items()}
-        poses = {person: pose for person, pose in found.items() if _fit(pose, boxes[person]) >= _WORST_FIT}
+        self._looks = {person: self._look(network, picture, person, box) for person, box in boxes.items()}
+        poses = {each: look.pose for each, look in self._looks.items() if _fit(look.pose, boxes[each]) >= _WORST_FIT}
         close = [(a, b) for a, b in combinations(boxes, 2) if _overlap(boxes[a], boxes[b]) > _CLOSE]
         held = {person: x for person, x in self._clear_x.items() if any(person in pair for pair in close)}
         self._clear_x = {person: held.get(person, float(box[::2].mean())) for person, box in boxes.items()}
@@ -65,6 +85,16 @@ class PoseFollower:
             joints[people.ids == person] = np.column_stack([pose.joints, pose.scores])
         return replace(people, keypoints=joints[..., :2], scores=joints[..., 2], skeleton=SKELETON)
 
+    def _look(self, network: BlazePose, picture: Picture, person: int, box: np.ndarray) -> _Look:
+        look = self._looks.get(person)
+        if look and look.holds_for(picture, box):
+            return look
+        return _Look(_follow(network, picture, box, self._last.get(person)), box, _thumbnail(picture, box))
+
+
+def _thumbnail(picture: Picture, box: np.ndarray) -> np.ndarray:
+    return picture.crop(window_of(box + 0.05 * body_size(box) * np.array([-1, -1, 1, 1])), 32)
+
 
 def _look_on_side(network: BlazePose, picture: Picture, box: np.ndarray, middle: float, side: int) -> Pose:
     """One of two people in a hug, who meet at x = `middle`, with the other's side painted out."""
@@ -81,12 +111,14 @@ def _follow(network: BlazePose, picture: Picture, box: np.ndarray, last: Pose | 
         window = window_around(hips, up)
         return network.estimate(picture.crop(window, SIZE), window)
 
-    if last is None:
-        return look(*_upright(box))
-    pose = look(last.hips, last.up)
-    if _fit(pose, box) >= _GOOD_FIT:
-        return pose
-    return max(pose, look(*_upright(box)), key=lambda each: _fit(each, box))
+    poses = [look(last.hips, last.up)] if last else []
+    if not poses or _fit(poses[0], box) < _GOOD_FIT:
+        poses.append(look(*_upright(box)))
+    best = max(poses, key=lambda pose: _fit(pose, box))
+    if last or _fit(best, box) < _WORST_FIT:
+        return best
+    refined = look(best.hips, best.up)  # A newcomer has no last pose to frame the crop, so their first does.
+    return refined if _fit(refined, box) >= min(_fit(best, box), _GOOD_FIT) else best
 
 
 def _upright(box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

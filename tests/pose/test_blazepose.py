@@ -84,6 +84,15 @@ def test_a_skeleton_goes_where_the_tracker_says_its_person_is(extractor, real_da
     assert heads_x[1] < 200 < 300 < heads_x[0]
 
 
+def test_joints_stay_while_a_person_is_still_and_move_when_they_do(extractor, real_data):
+    pixels, session = first_frame(real_data, *KICK[:2]), extractor.session()
+    key = People.from_boxes(np.zeros(1), np.array([KICK[2]], float))
+    pictures = pixels, cv2.add(pixels, (2, 2, 2, 0)), np.roll(pixels, 5, axis=1)
+    first, still, moved = (session.push(Frame(n, n / 15, each), key).keypoints for n, each in enumerate(pictures))
+    np.testing.assert_array_equal(still, first)
+    assert np.median((moved - first)[..., 0]) == pytest.approx(5, abs=2)
+
+
 def test_a_box_with_nobody_in_it_has_no_joints(extractor):
     people = posed(extractor, np.full((200, 300, 3), 90, np.uint8), [[100, 20, 160, 180]])
     assert people.present.all()
