@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from torch import nn
-
 from features.errors import InputError
 
 
-def load_pretrained(model_class: Any, folder: Path, **options: Any) -> nn.Module:
+def load_pretrained(model_class: Any, folder: Path, **options: Any) -> Any:
     """transformers fills in missing weights at random, with a warning at most. Here that is an error."""
     from transformers.utils import logging
 

@@ -10,6 +10,9 @@ import numpy as np
 
 from features.errors import InputError
 
+_X264 = {"preset": "veryfast", "crf": "20", "x264-params": "mbtree=0"}
+"""With its macroblock tree, x264 writes other bytes for the same frames from run to run."""
+
 
 def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float) -> None:
     """Writes RGB frames of one size as H.264 in MP4. The file appears only once it is whole."""
@@ -24,7 +27,7 @@ def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float) -> N
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(str(partial.absolute()), "w", format="mp4", options={"movflags": "faststart"}) as container:
             rate = Fraction(fps).limit_denominator(1001)
-            stream = container.add_stream("libx264", rate=rate, options={"preset": "veryfast", "crf": "20"})
+            stream = container.add_stream("libx264", rate=rate, options=_X264)
             stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
             stream.thread_count = 2  # Fixed, since the bytes that x264 writes depend on it.
             for pixels in chain([first], frames):

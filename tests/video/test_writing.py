@@ -18,6 +18,12 @@ def test_another_decoder_reads_what_is_written_even_at_an_odd_size(tmp_path):
         assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
 
 
+def test_the_same_frames_give_the_same_bytes(tmp_path):
+    for take in range(4):
+        write_video(tmp_path / f"{take}.mp4", map(numbered_frame, range(30)), 30)
+    assert len({file.read_bytes() for file in tmp_path.iterdir()}) == 1
+
+
 def test_a_failure_leaves_the_old_file_alone(tmp_path):
     def frames():
         yield from map(numbered_frame, range(60))
