@@ -15,8 +15,7 @@ def test_each_table_has_every_row_and_its_averages_add_up(key):
         assert mean(classes) == pytest.approx(average, abs=0.1)
 
 
-@pytest.mark.parametrize(
-    ("key", "reader"), [(("ut", "set1"), ut), (("cad", None), cad), (("volleyball", None), volleyball)]
-)
-def test_classes_are_spelt_as_the_readers_spell_them(key, reader):
-    assert set(PUBLISHED[key]["hlstcm"]) == {*reader.CLASSES, "average"}
+def test_classes_are_spelt_as_the_readers_spell_them():
+    spelt = {("ut", "set1"): ut.CLASSES, ("cad", None): cad.CLASSES, ("volleyball", None): volleyball.ACTIVITIES}
+    for key, classes in spelt.items():
+        assert set(PUBLISHED[key]["hlstcm"]) == {*classes, "average"}

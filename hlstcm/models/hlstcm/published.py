@@ -36,7 +36,7 @@ PUBLISHED: Mapping[tuple[str, str | None], Mapping[str, Mapping[str, float]]] = 
         hlstcm=(65.50, 68.29, 97.90, 87.69, 99.35, 83.75),
     ),
     ("volleyball", None): _table(
-        "left_pass right_pass left_set right_set left_spike right_spike left_winpoint right_winpoint",
+        "l_pass r_pass l_set r_set l_spike r_spike l_winpoint r_winpoint",
         b1=(62.8, 62.1, 71.4, 58.7, 65.1, 76.5, 63.7, 61.6, 65.2),
         b2=(64.6, 66.5, 76.5, 62.7, 77.7, 74.0, 70.6, 68.0, 70.1),
         b3=(74.4, 77.3, 81.8, 69.7, 88.2, 83.7, 78.6, 78.0, 79.0),
