@@ -9,9 +9,7 @@ import pyarrow.parquet as pq
 import ray
 import ray.train
 import torch
-from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
-from ray.train.torch import TorchConfig
 
 from features.errors import InputError
 from features.storage import Place
@@ -24,14 +22,6 @@ from workflows.cluster.predicting import predict_examples
 from workflows.cluster.stored_clips import Spool, read_examples
 from workflows.cluster.tasks import Fit, Predict, Work
 from workflows.study.store import Store
-
-
-class Unjoined(TorchConfig):
-    """Workers with no torch process group, which would cost time and open a port on every network interface."""
-
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return Backend
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ def complete(planned: Mapping[str, Work], settings: RaySettings, store: Store, l
         from ray.train.torch import TorchConfig, TorchTrainer
 
         from workflows.cluster.resources import plan_workers, require_room, require_visible
-        from workflows.cluster.train_worker import Brief, Unjoined, work_through
+        from workflows.cluster.train_worker import Brief, work_through
+        from workflows.cluster.unjoined import Unjoined
 
         # Sized by the whole study and not by what is left of it, so that a resumed run rounds as the first one did.
         fits = [each for each in planned.values() if isinstance(each, Fit)]
