@@ -66,10 +66,8 @@ def _side_by_side(people: Tensor, present: Tensor) -> Tensor:
     here = present.to(people.dtype)
     count, rank = here.sum(2, keepdim=True), here.cumsum(2)
     times_first, times_second = torch.where(count > 1, count - rank, 1), rank - 1
-    shares = (
-        torch.stack([times_first * here, times_second * here], 2) / (count * (count - 1) / 2).clamp(min=1)[..., None]
-    )
-    return (shares @ people).flatten(2)[:, :, None]
+    shares = here / (count * (count - 1) / 2).clamp(min=1)
+    return (torch.stack([times_first * shares, times_second * shares], 2) @ people).flatten(2)[:, :, None]
 
 
 def _layers(widths: tuple[int, ...], dropout: float) -> nn.Sequential:
@@ -102,9 +100,8 @@ class IRNNetwork(Network):
         self.f = _layers(f, settings.dropout)
         self.dropout = nn.Dropout(settings.dropout)
         self.lstm = nn.LSTM(f[-1], settings.lstm, batch_first=True) if settings.lstm else None
-        self.classifier = nn.Linear(
-            settings.lstm + f[-1] * (settings.max_over_windows or not settings.lstm), shape.classes
-        )
+        reads_f = settings.max_over_windows or not settings.lstm
+        self.classifier = nn.Linear(settings.lstm + reads_f * f[-1], shape.classes)
         if std := settings.initial_std:
             for weight in self.parameters():
                 if weight.ndim > 1:
@@ -113,6 +110,7 @@ class IRNNetwork(Network):
                     nn.init.zeros_(weight)
 
     def forward(self, batch: Batch, emphasis: dict[str, Tensor] | None = None) -> Tensor:
+        """`emphasis` is for `explain`."""
         assert batch.joints is not None
         # Mixed precision is for `g` alone. Geometry needs the digits, and the rest is too small to gain.
         device = batch.joints.device.type

@@ -58,9 +58,8 @@ class Relations(nn.Module):
         names = torch.eye(JOINTS) if settings.one_hot else torch.stack([index, index // 3], 1).float()
         self.register_buffer("names", names, persistent=False)
         frames = settings.window
-        self.object_width = (
-            dims * (frames + (settings.velocities + settings.follows(dims)) * (frames - 1)) + names.shape[1]
-        )
+        changes = (settings.velocities + settings.follows(dims)) * (frames - 1)
+        self.object_width = dims * (frames + changes) + names.shape[1]
         pair_width = settings.distance_and_motion * (2 * frames - 1 + settings.closeness * frames)
         widths = (2 * self.object_width + pair_width, *settings.g)
         self.g = nn.ModuleList(nn.Linear(*layer) for layer in pairwise(widths))
