@@ -90,9 +90,9 @@ class IRNNetwork(Network):
         super().__init__()
         self.settings, self._graphs = settings, Graphs()
         self.register_buffer("bones", bone_matrix(), persistent=False)
-        branches = {kind: Branch(kind, settings, shape.dims) for kind in settings.relations}
-        self.branches = nn.ModuleDict(branches.items())
-        widths: dict[str, int] = {kind: branch.width for kind, branch in branches.items()}
+        branches: dict[str, Branch] = {kind: Branch(kind, settings, shape.dims) for kind in settings.relations}
+        self.branches = nn.ModuleDict(branches)
+        widths = {kind: branch.width for kind, branch in branches.items()}
         if not settings.fuse_after_fc1:
             widths = {"all": sum(widths.values())}
         self.fc1 = nn.ModuleDict({name: _layers((n, settings.f[0]), settings.dropout) for name, n in widths.items()})
