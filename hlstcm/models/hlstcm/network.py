@@ -23,7 +23,7 @@ class States(NamedTuple):
     """(steps, clips, voters, width)."""
     present: Tensor
     """(steps, clips, voters) bool."""
-    cell_gates: list[Tensor]
+    cell_gates: tuple[Tensor, ...] = ()
     """(steps, clips, people, cells) for each Co-LSTM."""
 
 
@@ -103,11 +103,12 @@ class HierarchicalNetwork(Network):
             dynamics = self.person_lstm(x, present, dtype)
             x = x + dynamics if self.settings.residual else dynamics
         if merge == "scores":
-            return States(x, present, [])
+            return States(x, present)
         if self.head_count is not None:
             x, present = _widened(x, present, self.head_count)
 
-        anybody, gates = present.any(2, keepdim=True), []
+        anybody = present.any(2, keepdim=True)
+        gates: tuple[Tensor, ...] = ()
         if merge == "co_lstm":
             teams = zip(self.co_lstms, x.chunk(self.teams, dim=2), present.chunk(self.teams, dim=2), strict=True)
             outputs, gates = zip(*(co_lstm(team, here, dtype) for co_lstm, team, here in teams), strict=True)
@@ -117,7 +118,7 @@ class HierarchicalNetwork(Network):
         x = x.flatten(2).unsqueeze(2)
         if self.top_lstm is not None:
             x = self.top_lstm(x, anybody, dtype)
-        return States(x, anybody, list(gates))
+        return States(x, anybody, gates)
 
     def _read_out(self, states: States) -> Tensor:
         """(clips, voters, width). Recurrences hold still through padding, so the last step is the last real one."""
