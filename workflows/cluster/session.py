@@ -81,12 +81,20 @@ def ray_session(settings: RaySettings, log: Path) -> Iterator[None]:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pin_address() -> None:
+    """Runs in each worker. Without it, Ray Train's clean-up asks whichever Ray on the machine was started last."""
+    import ray
+
+    os.environ["RAY_ADDRESS"] = ray.get_runtime_context().gcs_address
+
+
 def _start(settings: RaySettings, folder: Path) -> None:
     import ray
 
+    hook = {"worker_process_setup_hook": f"{__name__}.pin_address"}
     if settings.address is None:
         options: dict[str, Any] = {
-            "runtime_env": {"env_vars": {"HOME": str(Path.home())}},
+            "runtime_env": {"env_vars": {"HOME": str(Path.home())}, **hook},
             "include_dashboard": False,
             "object_store_memory": 256 << 20,  # Only plans and names pass through it; data goes by the store.
             "_temp_dir": str(folder),
@@ -94,7 +102,7 @@ def _start(settings: RaySettings, folder: Path) -> None:
         with private_home(folder):
             ray.init(address="local", **options)
         return
-    code = {"py_modules": _PACKAGES, "excludes": ["__pycache__"], "env_vars": _EVERYWHERE}
+    code = {"py_modules": _PACKAGES, "excludes": ["__pycache__"], "env_vars": _EVERYWHERE, **hook}
     os.environ.setdefault("RAY_gcs_server_request_timeout_seconds", "20")
     try:
         _knock(settings.address)
