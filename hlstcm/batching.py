@@ -43,7 +43,7 @@ class Actors:
             joints = people.skeleton.to_body(people.keypoints[..., : shape.dims])
         streams = {name: each for name, each in people.streams.items() if name.removesuffix(MIRRORED) in inputs}
         teams = people.teams.max(0, initial=NOBODY)
-        return cls(people.times_s, people.boxes, people.present.any(0), teams, joints, streams)
+        return cls(people.times_s, people.boxes, np.any(people.present, axis=0), teams, joints, streams)
 
     @property
     def visible(self) -> bool:

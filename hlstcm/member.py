@@ -28,7 +28,8 @@ class Member:
     @torch.inference_mode()
     def logits(self, clips: Sequence[Actors], task: Task) -> Tensor:
         """(clips, classes) on the CPU, before the temperature. In fp32, so that a clip's neighbours change nothing."""
-        views, size = 1 + self.recipe.test_mirror, self.recipe.training.batch_size
+        views, training = 1 + self.recipe.test_mirror, self.recipe.training
+        size = training.clips_per_pass or training.batch_size
         parts = []
         for start in range(0, len(clips), size):
             some = list(clips[start : start + size])

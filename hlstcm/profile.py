@@ -14,6 +14,10 @@ from features.skeletons import Skeleton
 from features.tracking.boxes import centres, sizes
 
 STEP_S = 0.2
+_JITTER = 0.04
+"""In body lengths: how far a detector's box may move in a step around somebody who stands still."""
+_STILL = 0.1
+"""A step with less than this share of its clip's largest movement is still."""
 _UNUSUAL = 0.03
 """This share of a class's clips is left out at each end of a range."""
 
@@ -26,31 +30,58 @@ class Traits:
     people: float
     distance: float
     """The closest that two of them come; 0 for one person."""
+    disparity: float
+    """The logarithm of the largest one's size over the smallest one's. Passers-by in the distance are small."""
     travel: float
     """Per second, from where they start to where they end, for whoever goes furthest."""
     movement: float
-    """The sum of `movements`, less the largest, which may be a cut in the video."""
+    """The sum of each step's movement, less the largest, which may be a cut in the video."""
+    gesture: float
+    """The widest range over which a side of somebody's box moves. Unlike `movement`, it shows small motions too."""
+    margin_s: float
+    """The mean of the stillness before the movement and after it."""
 
     @classmethod
     def of(cls, actors: People) -> "Traits":
         boxes = _stepped(actors)
-        size, places = np.nanmedian(sizes(boxes)), centres(boxes)
+        size, places = _size(boxes), centres(boxes)
         duration_s = float(actors.times_s[-1] - actors.times_s[0])
         first, second = np.triu_indices(boxes.shape[1], 1)
         apart = np.fmin.reduce(np.linalg.norm(places[:, first] - places[:, second], axis=-1), None, initial=np.inf)
         travel = np.linalg.norm(np.nansum(np.diff(places, axis=0), 0), axis=-1).max() / max(duration_s, STEP_S)
-        moved = np.sort(_movements(boxes))[:-1].sum()
-        distance = float(apart / size) if np.isfinite(apart) else 0.0
-        return cls(duration_s, float(boxes.shape[1]), distance, float(travel / size), float(moved))
+        moves = _movements(boxes)
+        start_s, end_s = _moving_s(moves)
+        return cls(
+            duration_s=duration_s,
+            people=float(boxes.shape[1]),
+            distance=float(apart / size) if np.isfinite(apart) else 0.0,
+            disparity=float(np.ptp(np.log(np.nanmean(sizes(boxes), 0)))),
+            travel=float(travel / size),
+            movement=float(np.sort(moves)[:-1].sum()),
+            gesture=float((np.nanmax(boxes, 0) - np.nanmin(boxes, 0)).max() / size),
+            margin_s=max(duration_s - end_s + start_s, 0) / 2,
+        )
 
 
-def movements(actors: People) -> np.ndarray:
-    """For each STEP_S of a clip, the furthest that a side of somebody's box moves, in body lengths."""
-    return _movements(_stepped(actors))
+def moving_s(actors: People) -> tuple[float, float]:
+    """When the movement starts and ends. A clip without any counts as moving throughout."""
+    start_s, end_s = _moving_s(_movements(_stepped(actors)))
+    return actors.times_s[0] + start_s, actors.times_s[0] + end_s
+
+
+def _moving_s(moves: np.ndarray) -> tuple[float, float]:
+    steps = np.flatnonzero(moves >= _STILL * moves.max(initial=0))
+    return (float(steps[0]) * STEP_S, float(steps[-1] + 1) * STEP_S) if len(steps) else (0.0, 0.0)
 
 
 def _movements(boxes: np.ndarray) -> np.ndarray:
-    return np.fmax.reduce(np.abs(np.diff(boxes, axis=0)), (1, 2), initial=0) / np.nanmedian(sizes(boxes))
+    """For each step, the furthest that a side of somebody's box moves beyond jitter, in body lengths."""
+    moved = np.fmax.reduce(np.abs(np.diff(boxes, axis=0)), (1, 2), initial=0) / _size(boxes)
+    return (moved - _JITTER).clip(min=0)
+
+
+def _size(boxes: np.ndarray) -> float:
+    return float(np.nanmean(sizes(boxes)))
 
 
 def _stepped(actors: People) -> np.ndarray:

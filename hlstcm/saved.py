@@ -5,9 +5,9 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -80,13 +80,12 @@ class _Member:
     recipe: _Recipe
     shape: Shape
     temperature: float
-    profile: Profile
     curve: list[dict[str, float]]
+    profile: Profile
 
     @classmethod
     def of(cls, member: Member) -> "_Member":
-        values = {each.name: getattr(member, each.name) for each in fields(cls)}
-        return cls(**values | {"recipe": _Recipe.of(member.recipe)})
+        return cls(_Recipe.of(member.recipe), member.shape, member.temperature, member.curve, member.profile)
 
     def restored(self, weights: Mapping[str, Tensor], device: torch.device | str) -> Member:
         if not self.temperature > 0:
@@ -98,8 +97,7 @@ class _Member:
             network.load_state_dict(weights)
         except RuntimeError as error:
             raise ValueError("the weights do not fit the network that it describes") from error
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return Member(**values | {"recipe": recipe, "network": network.to(device).eval()})
+        return Member(recipe, self.shape, network.to(device).eval(), self.temperature, self.curve, self.profile)
 
 
 @dataclass(frozen=True)
@@ -219,10 +217,10 @@ def _parsed(kind: type[_T], values: object) -> _T:
     return _adapter(kind).validate_python(values, extra="forbid")
 
 
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def _subclasses(kind: type[_T]) -> Iterator[type[_T]]:
+def _subclasses(kind: type[Any]) -> Iterator[type[Any]]:
     for each in kind.__subclasses__():
         yield each
         yield from _subclasses(each)

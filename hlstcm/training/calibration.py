@@ -1,14 +1,18 @@
 """A temperature from training groups that a network did not see."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 _HELD_OUT = 0.25
 _MOST_HELD_OUT = 2000
-_PRIOR_SPREAD = 0.35
+_USUAL_DOUBT = 0.01
+"""Training clips ought to get about the confidence that this much label smoothing would leave them."""
+_PRIOR_SPREAD = 0.45
 """Of the temperature's logarithm. A dozen clips that are all right would otherwise drive it to zero."""
 
 
@@ -28,8 +32,15 @@ def held_out(indices: np.ndarray, labels: np.ndarray, groups: Sequence[str], see
     return indices[np.isin(group_of, taken)]
 
 
-def temperature(logits: Tensor, labels: Tensor) -> float:
-    """The most probable one, under a log-normal prior around 1."""
-    candidates = torch.linspace(-2, 2, 161)
-    losses = [torch.nn.functional.cross_entropy(logits / each.exp(), labels, reduction="sum") for each in candidates]
-    return float(candidates[(torch.stack(losses) + (candidates / _PRIOR_SPREAD) ** 2 / 2).argmin()].exp())
+def temperature(logits: Tensor, labels: Tensor, label_smoothing: float) -> float:
+    """The most probable one for these held-out clips, if any, under a prior that undoes the label smoothing."""
+
+    def gap(smoothing: float) -> float:
+        """Between the logits of the right class and a wrong one, once a network fits its targets."""
+        return math.log1p(logits.shape[1] * (1 - smoothing) / smoothing)
+
+    expected = gap(min(max(label_smoothing, _USUAL_DOUBT), 0.9)) / gap(_USUAL_DOUBT)
+    offsets = torch.linspace(-3, 3, 241)
+    candidates = expected * offsets.exp()
+    losses = torch.stack([functional.cross_entropy(logits / each, labels, reduction="sum") for each in candidates])
+    return float(candidates[(losses + (offsets / _PRIOR_SPREAD) ** 2 / 2).argmin()])

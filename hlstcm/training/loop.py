@@ -65,13 +65,18 @@ def fit(
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         member = _train(Feed(examples, examples.usable, recipe, seed, workers), networks, checkpoint, on_epoch)
         if recipe.training.calibrate:
-            held = calibration.held_out(examples.usable, examples.labels, groups, derived_seed(seed))
-            if len(held):
-                rehearsed = _rehearse(recipe, examples, np.setdiff1d(examples.usable, held), seed, workers)
-                parts = np.array_split(held, 1 + len(held) // 256)
-                logits = torch.cat([rehearsed.logits(examples.read(part), task) for part in parts])
-                member.temperature = calibration.temperature(logits, torch.from_numpy(examples.labels[held]))
+            member.temperature = _temperature(recipe, examples, groups, seed, workers)
     return member
+
+
+def _temperature(recipe: Recipe, examples: Examples, groups: Sequence[str], seed: int, workers: Workers) -> float:
+    held = calibration.held_out(examples.usable, examples.labels, groups, derived_seed(seed))
+    logits = torch.empty(0, examples.shape.classes)
+    if len(held):
+        rehearsed = _rehearse(recipe, examples, np.setdiff1d(examples.usable, held), seed, workers)
+        parts = np.array_split(held, 1 + len(held) // 64)
+        logits = torch.cat([rehearsed.logits(examples.read(part), examples.task) for part in parts])
+    return calibration.temperature(logits, torch.from_numpy(examples.labels[held]), recipe.training.label_smoothing)
 
 
 def _rehearse(recipe: Recipe, examples: Examples, indices: np.ndarray, seed: int, workers: Workers) -> Member:

@@ -110,8 +110,7 @@ def export_onnx(classifier: Classifier, skeleton: Skeleton | None, path: Path) -
     finally:
         chatter.setLevel(level)
     assert program is not None
-    for graph in (program.model.graph, *program.model.functions.values()):
-        for node in graph.all_nodes():
-            node.metadata_props.clear()  # Stack traces, with this machine's paths.
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with this machine's paths.
     program.model.metadata_props.update(classes=json.dumps(classifier.task.classes), joints=json.dumps(skeleton.joints))
     program.save(path, external_data=False)

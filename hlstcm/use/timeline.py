@@ -2,6 +2,7 @@
 
 Windows as long as the training clips slide over each person and each pair. One that is cut to its movement and then
 resembles the training clips of its predicted class is a candidate. Where candidates overlap, the best one stands.
+No window reaches across a change of scene.
 """
 
 import math
@@ -13,10 +14,11 @@ import numpy as np
 
 from features.actors import choose_actors, tidy
 from features.errors import InputError
-from features.people import NOBODY, People
+from features.people import People
 from features.tracking.boxes import centres, sizes
 from hlstcm.classifier import Classifier
-from hlstcm.profile import STEP_S, Range, Traits, movements
+from hlstcm.profile import STEP_S, Range, Traits, moving_s
+from hlstcm.use.cuts import Cuts
 from hlstcm.use.prediction import ids_of, predictions
 
 BACKGROUND = "background"
@@ -28,10 +30,8 @@ _STRIDES = 6
 """In the shortest window."""
 _SEEN = 0.8
 """The share of a window for which each actor must be in view."""
-_STILL = 0.15
-"""A step with less than this share of its window's largest movement is still."""
-_MARGIN_S = 0.5
-"""Of stillness, kept on each side of the movement."""
+_FOREGROUND = 0.8
+"""Someone who is smaller than this beside others, and has no partner, is a bystander."""
 _LEEWAY = 1.5
 """By this factor a candidate may lie outside the range of its class's training clips."""
 _NOISE = 0.1
@@ -81,8 +81,9 @@ class Timeline:
         )
         self._stride_s = max(shortest_s / _STRIDES, longest_s / _STRIDES / 4, STEP_S)
         self._reach = max(each.high.distance for each in self._ranges.values()) * _LEEWAY + _NOISE
+        self._margin_s = float(np.mean([each.middle.margin_s for each in self._ranges.values()])) + STEP_S / 4
         self._recent: list[People] = []
-        self._in_view: set[int] = set()
+        self._cuts = Cuts()
         self._due_s = -math.inf
         self._waiting: list[_Candidate] = []
         self._chosen: list[_Candidate] = []
@@ -93,11 +94,8 @@ class Timeline:
         if problem := self._classifier.problem(people):
             raise InputError(problem)
         start = 0
-        for frame, (time_s, row) in enumerate(zip(people.times_s.tolist(), people.ids.tolist(), strict=True)):
-            ids = set(row) - {NOBODY}
-            # Where everybody is new, the scene has changed, and no window reaches across that.
-            cut = bool(ids) and not ids & self._in_view
-            self._in_view = ids or self._in_view
+        for frame, time_s in enumerate(people.times_s.tolist()):
+            cut = self._cuts.before(time_s, people.ids[frame], people.boxes[frame])
             if cut or time_s >= self._due_s:
                 self._recent.append(people.at(slice(start, frame)))
                 self._search(time_s, forget=cut)
@@ -155,7 +153,9 @@ class Timeline:
     def _candidates(self, recent: People) -> list[_Candidate]:
         everybody = tidy(recent)
         windows = {window.frames: window for window in (_last(everybody, each) for each in self._lengths_s)}
-        clips = (_cut_to_movement(actors) for window in windows.values() for actors in self._casts(window))
+        clips = (
+            _cut_to_movement(actors, self._margin_s) for window in windows.values() for actors in self._casts(window)
+        )
         distinct = {(clip.times_s[0], clip.frames, ids_of(clip)): clip for clip in clips if clip}
         likely = []
         for clip in distinct.values():
@@ -182,36 +182,31 @@ class Timeline:
                 yield group
             return
         ids, counts = np.unique(window.ids[window.present], return_counts=True)
-        steady = ids[counts >= _SEEN * window.frames].tolist()
-        boxes = {
-            each: np.where(
-                (here := window.ids == each).any(1)[:, None],
-                window.boxes[np.arange(window.frames), here.argmax(1)],
-                np.nan,
-            )
-            for each in steady
-        }
-        casts: list[Sequence[int]] = [
-            (each,) for each in steady if any(kind.low.people == 1 for kind in self._ranges.values())
-        ]
-        for first, second in combinations(steady, 2) if task.actors == 2 else ():
+        boxes = {each: _boxes_of(window, each) for each in ids[counts >= _SEEN * window.frames].tolist()}
+        size = {each: float(np.nanmean(sizes(own))) for each, own in boxes.items()}
+        casts: list[Sequence[int]] = []
+        if any(usual.low.people == 1 for usual in self._ranges.values()):
+            least = _FOREGROUND * max(size.values(), default=0) * (task.actors == 2)
+            casts += [(each,) for each in boxes if size[each] >= least]
+        for first, second in combinations(boxes, 2) if task.actors == 2 else ():
             apart = np.linalg.norm(centres(boxes[first]) - centres(boxes[second]), axis=-1)
-            if np.nanmin(apart) <= self._reach * np.nanmax(sizes(np.append(boxes[first], boxes[second], 0))):
+            if np.nanmin(apart) <= self._reach * max(size[first], size[second]):
                 casts.append((first, second))
         yield from (choose_actors(window, task, cast) for cast in casts)
+
+
+def _boxes_of(people: People, person: int) -> np.ndarray:
+    here = people.ids == person
+    return np.where(here.any(1)[:, None], people.boxes[np.arange(people.frames), here.argmax(1)], np.nan)
 
 
 def _last(people: People, length_s: float) -> People:
     return people.at(slice(np.searchsorted(people.times_s, people.times_s[-1] - length_s - STEP_S / 20), None))
 
 
-def _cut_to_movement(actors: People) -> People | None:
-    moved = movements(actors)
-    if not len(moved):
-        return None
-    steps, times_s = np.flatnonzero(moved >= _STILL * moved.max()), actors.times_s
-    ends_s = times_s[0] + STEP_S * (steps[[0, -1]] + (0, 1)) + (-_MARGIN_S, _MARGIN_S)
-    kept = np.flatnonzero((times_s >= ends_s[0]) & (times_s <= ends_s[1]) & actors.present.any(1))
+def _cut_to_movement(actors: People, margin_s: float) -> People | None:
+    (start_s, end_s), times_s = moving_s(actors), actors.times_s
+    kept = np.flatnonzero((times_s >= start_s - margin_s) & (times_s <= end_s + margin_s) & actors.present.any(1))
     return actors.at(slice(kept[0], kept[-1] + 1)) if len(kept) > 1 else None
 
 
@@ -221,7 +216,9 @@ def _resembles(traits: Traits, usual: Range) -> bool:
         min(low.people, 2) <= traits.people <= high.people * _LEEWAY
         and traits.duration_s >= low.duration_s / _LEEWAY
         and traits.distance <= high.distance * _LEEWAY + _NOISE
+        and traits.disparity <= high.disparity * _LEEWAY + _NOISE
         and traits.travel <= high.travel * _LEEWAY + _NOISE / 2
+        and traits.gesture >= low.gesture / _LEEWAY
         and low.movement / _LEEWAY <= traits.movement <= high.movement * _LEEWAY + _NOISE
     )
 
