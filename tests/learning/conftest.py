@@ -2,11 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from features.streams.settings import ExtractSettings
-from features.tracking.settings import TrackSettings
 from hlstcm.classifier import Classifier
 from hlstcm.recipe import Augmentation
-from hlstcm.saved import save_model
 from hlstcm.training.loop import fit
 from tests.learning import toys
 
@@ -14,6 +11,10 @@ from tests.learning import toys
 @pytest.fixture(scope="session")
 def pose_model(tmp_path_factory):
     """The folder of a model that tells the toy classes apart."""
+    from features.streams.settings import ExtractSettings
+    from features.tracking.settings import TrackSettings
+    from hlstcm.saved import save_model  # Here, so that the GPU tests run without pydantic.
+
     folder = tmp_path_factory.mktemp("pose model")
     recipe = replace(toys.recipe(epochs=30), augmentation=Augmentation(time_crop=0.3), test_mirror=True)
     member = fit(recipe, toys.TASK, *toys.dataset(), seed=0, device="cpu")

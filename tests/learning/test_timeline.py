@@ -62,6 +62,14 @@ def test_people_who_stand_about_or_walk_by_get_no_label(model):
     assert model.timeline(toys.nobody()) == model.timeline(toys.clip(0, frames=1)) == []
 
 
+def test_a_jittery_detector_and_cuts_in_the_video_are_not_movement(model):
+    standing = np.repeat(toys.keypoints(2, np.zeros(1)), 12, 0)
+    shaken = np.tile(standing, (9, 1, 1, 1)) + np.random.default_rng(0).normal(0, 1, (108, 2, 1, 2))
+    assert model.timeline(recording(shaken)) == []
+    closer = standing + np.array([[[45, 0]], [[-45, 0]]]) / 2
+    assert model.timeline(recording(*[standing, closer, standing * np.nan, standing, standing - 40] * 2)) == []
+
+
 def test_a_background_class_is_never_reported(model):
     renamed = replace(model.classifier, task=replace(model.task, classes=("approach", "depart", "Background")))
     timeline = Timeline(renamed)
