@@ -135,8 +135,9 @@ def save_model(
     skeletons: Sequence[Skeleton] = (),
     about: Mapping[str, Any] = {},
     overwrite: bool = False,
+    portable: bool = True,
 ) -> None:
-    """A pose model that is a local file is copied in, so that the folder works on other machines.
+    """If `portable`, a pose model that is a local file is copied in, so that the folder works on other machines.
 
     The description is written last: a folder that has one is whole. Other files in the folder are left alone.
     """
@@ -145,7 +146,7 @@ def save_model(
         raise InputError(f"{folder}: already holds a model")
     folder.mkdir(parents=True, exist_ok=True)
     pose = Path(extract.pose.model).expanduser()
-    if "pose" in extract.streams and pose.is_file():
+    if portable and "pose" in extract.streams and pose.is_file():
         if pose.resolve() != (folder / _POSE_FILE).resolve():
             shutil.copyfile(pose, folder / _POSE_FILE)
         extract = replace(extract, pose=replace(extract.pose, model=_POSE_FILE))

@@ -20,7 +20,11 @@ def _fusion(context: Context) -> Model:
     return Model(members, combine="product")
 
 
-MODELS: Mapping[str, Callable[[Context], Model]] = {**hlstcm.MODELS, **irn.MODELS, "fusion": _fusion}
+MODELS: Mapping[str, Callable[[Context], Model]] = {
+    **hlstcm.MODELS,
+    **irn.MODELS,
+    "fusion": _fusion,
+}
 MODEL_NAMES = tuple(MODELS)
 PAPER_ROWS: Mapping[str, Mapping[str, str]] = {"hlstcm": hlstcm.PAPER_ROWS, "irn": irn.PAPER_ROWS}
 """For each paper, its models and their titles in its tables."""

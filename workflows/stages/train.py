@@ -59,6 +59,7 @@ def _save(
     extraction = replace(describing(study, dataset, index).settings, streams=tuple(sorted(model.inputs)))
     about = {"dataset": dataset, "model": name, "preset": study.params.preset, "synthetic": listing.synthetic}
     classifier = Classifier(listing.task, members, model.combine)
-    save_model(study.root / folder, classifier, study.tracking(), extraction, study.params.own_skeletons, about)
+    settings = study.tracking(), extraction, study.params.own_skeletons
+    save_model(study.root / folder, classifier, *settings, about, portable=not planned.fold)  # Folds are many.
     curves = {member: list(trained.curve) for member, trained in members.items()}
     return TrainedFold(planned.protocol, planned.fold, planned.seed, planned.predictions, curves, folder.as_posix())
