@@ -1,13 +1,13 @@
 """The `hlstcm` command. Each subcommand imports what it needs itself, so that `--help` answers at once."""
 
-import os
+import gc
 import sys
 
 import typer
 
 from features.errors import InputError
 from workflows.commands import data, init, study, use
-from workflows.quiet import NO_TELEMETRY
+from workflows.process import prepare_process
 
 app = typer.Typer(
     help="Recognise what people do with each other in video.",
@@ -22,10 +22,12 @@ app.command(hidden=True)(study.stage)
 
 
 def main() -> None:
-    os.environ.update(NO_TELEMETRY)
+    prepare_process()
     try:
         app()
     except InputError as error:
         sys.exit("\n".join(f"error: {line}" for line in str(error).splitlines()))
     except OSError as error:  # A full disk, a folder that may not be written, a server that has gone.
         sys.exit(f"error: {f'{error.filename}: {error.strerror}' if error.filename else error}")
+    finally:
+        gc.freeze()  # Or Python would look through every object for garbage as it exits.

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pyarrow.parquet as pq
 
-from workflows.quiet import NO_TELEMETRY
+from workflows.process import NO_TELEMETRY
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 REPOSITORY = Path(__file__).parents[2]

@@ -16,7 +16,7 @@ from typing import Any
 
 from features.errors import InputError
 from workflows.cluster.settings import RaySettings
-from workflows.quiet import NO_TELEMETRY
+from workflows.process import NO_TELEMETRY, prepare_process
 
 _PACKAGES = [str(Path(__file__).parents[2] / name) for name in ("features", "hlstcm", "workflows")]
 
@@ -81,17 +81,18 @@ def ray_session(settings: RaySettings, log: Path) -> Iterator[None]:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def pin_address() -> None:
-    """Runs in each worker. Without it, Ray Train's clean-up asks whichever Ray on the machine was started last."""
+def prepare_worker() -> None:
     import ray
 
+    prepare_process()
+    # Without this, Ray Train's clean-up asks whichever Ray on the machine was started last.
     os.environ["RAY_ADDRESS"] = ray.get_runtime_context().gcs_address
 
 
 def _start(settings: RaySettings, folder: Path) -> None:
     import ray
 
-    hook = {"worker_process_setup_hook": f"{__name__}.pin_address"}
+    hook = {"worker_process_setup_hook": f"{__name__}.prepare_worker"}
     if settings.address is None:
         options: dict[str, Any] = {
             "runtime_env": {"env_vars": {"HOME": str(Path.home())}, **hook},

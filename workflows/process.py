@@ -1,0 +1,19 @@
+"""What each of our processes sets first: no library reports home or prints advice, and imports are quick."""
+
+import gc
+import os
+
+NO_TELEMETRY = {
+    "DVC_NO_ANALYTICS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+
+
+def prepare_process() -> None:
+    os.environ.update(NO_TELEMETRY)
+    # Importing torch, Ray and MLflow makes millions of objects that stay. At Python's default of 700, looking through
+    # them for garbage takes three tenths of the time of the imports.
+    gc.set_threshold(100_000)
