@@ -1,6 +1,7 @@
 """`make bench`: the product beside its baselines, one benchmark after another.
 
-Those on real data need HLSTCM_TEST_DATA: a folder with data/sbu, data/ut_interaction and models/pose_landmark_full.tflite.
+Those on real data need HLSTCM_TEST_DATA: a folder with data/sbu, data/ut_interaction and
+models/pose_landmark_full.tflite.
 """
 
 import os

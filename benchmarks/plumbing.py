@@ -84,9 +84,8 @@ def waiting(study: Study, dataset: str) -> None:
             started = time.perf_counter()
             with patch.object(Feed, "steps", timed):
                 fit(first.recipe, first.task, clips, labels, groups, seed=0)
-            print(
-                f"Training {name}: the step waits for batches {sum(waits) / (time.perf_counter() - started):.1%} of the time"
-            )
+            share = sum(waits) / (time.perf_counter() - started)
+            print(f"Training {name}: the step waits for batches {share:.1%} of the time")
 
 
 def main(folder: Path, clips: int) -> None:

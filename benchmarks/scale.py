@@ -15,7 +15,7 @@ CLASSES = 26
 
 
 def generate(folder: Path, clips: int) -> Path:
-    """Two bodies of 25 joints for 60 to 120 frames, swaying in a way that depends on the class. Half are for testing."""
+    """Two bodies of 25 joints for 60 to 120 frames, each class with its own sway. Half are for testing."""
     random = np.random.default_rng(0)
     body = np.stack([random.normal(0, 0.15, 25), np.linspace(-0.85, 0.85, 25), random.normal(0, 0.05, 25)], axis=-1)
     pair = body + np.array([[[-0.6, 0, 3]], [[0.6, 0, 3]]])

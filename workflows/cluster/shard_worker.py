@@ -61,7 +61,7 @@ class ShardWorker:
             except Exception:
                 self._loaded = None
         done = shard_keys(together) if together.exists() else []
-        failures = {}
+        failures: dict[str, str] = {}
         for job in parcel.jobs:
             if job.key not in done and not parcel.shard_of([job]).exists():
                 failures |= self._alone(parcel, job)

@@ -62,15 +62,20 @@ def line_chart(
     axes = _axes(title, 7 if crowded else 4.6)
     colours = matplotlib.colormaps["tab10"]
     for number, (name, own) in enumerate(lines.items()):
-        style = {"color": colours(number % 10), "linestyle": "-" if number < 10 else "--"}
+        colour, dashes = colours(number % 10), "-" if number < 10 else "--"
         for place, (xs, ys) in enumerate(own):
             marker = "." if len(xs) <= 10 else None
             alpha = 1 if len(own) == 1 else 0.4
-            axes.plot(xs, ys, marker=marker, alpha=alpha, label=None if place else name, **style)
+            axes.plot(xs, ys, color=colour, ls=dashes, marker=marker, alpha=alpha, label=None if place else name)
     axes.set(xlabel=x, ylabel=y, ylim=limits)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    axes.legend(frameon=False, fontsize=8, **({"loc": "center left", "bbox_to_anchor": (1, 0.5)} if crowded else {}))
+    axes.legend(
+        frameon=False,
+        fontsize=8,
+        loc="center left" if crowded else "best",
+        bbox_to_anchor=(1, 0.5) if crowded else None,
+    )
     return _png(axes)
 
 

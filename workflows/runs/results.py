@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 from mlflow.entities import Metric, Param
@@ -24,7 +25,7 @@ _MOST_POINTS = 100
 def log_results(runs: Runs, study: Study, outcome: Outcome) -> str:
     """Returns the parent run's id."""
     dataset, name, listing = outcome.dataset, outcome.model, outcome.index.listing
-    settings = {
+    settings: dict[str, object] = {
         "dataset": dataset,
         "model": name,
         "preset": study.params.preset,
@@ -38,7 +39,7 @@ def log_results(runs: Runs, study: Study, outcome: Outcome) -> str:
     with runs.run(f"{outcome.title} / {name}", tags | {"hlstcm.level": "model"}) as parent:
         metrics = []
         for protocol, summary in outcome.summaries.items():
-            figures = {key: value for key, value in plain(summary).items() if type(value) in (int, float)}
+            figures = {key: value for key, value in asdict(summary).items() if type(value) in (int, float)}
             metrics += [(f"{protocol}/{key}", value, 0) for key, value in figures.items()]
             early = zip(summary.observed, summary.early_accuracy, strict=True)
             metrics += [(f"{protocol}/early_accuracy", value, round(100 * share)) for share, value in early]

@@ -23,7 +23,7 @@ def run(study: Study) -> None:
     data, video = {}, {}
     for dataset in params.datasets:
         poses = poses_folder(study, dataset)
-        where = (reader_of(dataset), data_folder(study, dataset).path, poses and poses.path)
+        where = (reader_of(dataset), data_folder(study, dataset).path, poses.path if poses else None)
         data[dataset] = [state_key(local(Path(path))) for path in watched_paths(*where)]
         video[dataset] = contents(*where)[0]
     for dataset, own in models.items():
@@ -33,10 +33,7 @@ def run(study: Study) -> None:
 
     store = study.store.identity()
     tracking = study.tracking()
-    extraction = {
-        dataset: study.extraction(dataset, inputs_of(own))
-        for dataset, own in models.items()
-    }
+    extraction = {dataset: study.extraction(dataset, inputs_of(own)) for dataset, own in models.items()}
     networks = [name for settings in extraction.values() for name in settings.networks()]
     recipes = {
         f"{dataset}/{name}": [model.combine, {member: recipe_key(recipe) for member, recipe in model.members.items()}]

@@ -50,7 +50,8 @@ def run(study: Study) -> None:
 
 def _index(study: Study, dataset: str, digests: Digests) -> Index:
     data, poses = data_folder(study, dataset), poses_folder(study, dataset)
-    listing = list_dataset(reader_of(dataset), data.path, poses and poses.path, study.params.own_skeletons, digests)
+    skeletons = study.params.own_skeletons
+    listing = list_dataset(reader_of(dataset), data.path, poses.path if poses else None, skeletons, digests)
     if listing.problems:
         raise InputError("\n".join(listing.problems))
     for note in listing.notes:

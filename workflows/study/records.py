@@ -40,7 +40,7 @@ class TrainedFold:
     seed: int
     predictions: tuple[str, ...]
     """Keys in the store. Together they hold each test clip that has a shard, once."""
-    curves: Mapping[str, list[Mapping[str, float]]]
+    curves: Mapping[str, list[dict[str, float]]]
     """For each member of the model, a row of figures per epoch."""
     folder: str
     """The fold's model, relative to the study."""
