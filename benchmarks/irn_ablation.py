@@ -75,11 +75,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
     parser.add_argument("data", type=Path)
+    parser.add_argument("--only", default="", help="run the rows whose names hold this text")
     arguments = parser.parse_args()
     listing = list_dataset(arguments.dataset, arguments.data)
     people = {clip.id: choose_actors(read_supplied(clip.source), listing.task, clip.actors) for clip in listing.clips}
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         for name, recipe in ablations(listing.task).items():
+            if arguments.only not in name:
+                continue
             work = partial(hits, listing, people, recipe, name == SHUFFLED)
             runs = [pool.map(partial(work, seed), listing.protocols[0].folds) for seed in SEEDS]
             percents = [100 * np.concatenate(list(folds)).mean() for folds in runs]

@@ -69,10 +69,10 @@ def test_batch_norm_is_torchs_on_the_real_rows():
     assert_close(MaskedBatchNorm(4)(values, real)[real], expected)
 
 
-@pytest.mark.parametrize("preset", ["paper", "default"])
+@pytest.mark.parametrize(("name", "preset"), [("irn", "paper"), ("irn", "default"), ("irn_fc1_central", "paper")])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-3), (torch.bfloat16, 0.2)])
-def test_training_in_lower_precision_follows_float64(preset, device, dtype, tolerance):
+def test_training_in_lower_precision_follows_float64(name, preset, device, dtype, tolerance):
     """In bf16, rounding can hand a maximum, and its whole gradient, to another person or window."""
 
     def gradient(network, batch, targets):
@@ -84,9 +84,9 @@ def test_training_in_lower_precision_follows_float64(preset, device, dtype, tole
             [each.flatten().cpu().double() for each in torch.autograd.grad(loss, list(network.parameters()))]
         )
 
-    exact, rounded = (small_network("irn", preset, dropout=0.0, g=(16, 16, 8), batch_norm=False) for _ in range(2))
+    exact, rounded = (small_network(name, preset, dropout=0.0, g=(16, 16, 8), batch_norm=False) for _ in range(2))
     rounded.to(device, torch.float32)
-    for seed in (0, 10):  # On a GPU, the first captures a graph and the second replays it on new weights.
+    for seed in (0, 10):  # Where a CUDA graph is used, the second pass replays it on new weights.
         batch, targets = batch_of(*(random_clip(9 - n, missing=0.1, seed=seed + n) for n in range(3))), torch.eye(3)
         expected = gradient(exact, batch, targets.double())
         found = gradient(rounded, batch.mapped(lambda tensor: tensor.to(device)), targets.to(device))

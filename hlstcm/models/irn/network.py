@@ -76,13 +76,6 @@ def _layers(widths: tuple[int, ...], dropout: float) -> nn.Sequential:
     )
 
 
-def _outputs(lstm: nn.LSTM, inputs: Tensor) -> Tensor:
-    """`lstm(inputs)[0]`. Called while a CUDA graph is captured, the module would copy its weights to new memory, and
-    the graph would never see them change."""
-    start = inputs.new_zeros(1, inputs.shape[0], lstm.hidden_size)
-    return torch.lstm(inputs, (start, start), list(lstm.parameters()), True, 1, 0.0, lstm.training, False, True)[0]
-
-
 class IRNNetwork(Network):
     bones: Tensor
 
@@ -134,13 +127,14 @@ class IRNNetwork(Network):
         if not self.lstm:
             return self.classifier(states[:, 0])
         last = (occupied.cumsum(1) * occupied).argmax(1, keepdim=True).expand(-1, -1, self.settings.lstm)
-        final = _outputs(self.lstm, self.dropout(states)).gather(1, last)[:, 0]
+        final = self.lstm(self.dropout(states))[0].gather(1, last)[:, 0]
         if self.settings.max_over_windows:
             final = torch.cat([final, self.dropout(states.amax(1))], 1)
         return self.classifier(final)
 
     def losses(self, batch: Batch, targets: Tensor) -> Tensor:
-        if targets.is_cuda and self.training and torch.is_grad_enabled():
+        # While a graph is captured, nn.LSTM copies its weights to new memory, and the graph never sees them change.
+        if targets.is_cuda and self.training and torch.is_grad_enabled() and not self.lstm:
             return self._graphs.losses(self, super().losses, batch, targets)
         return super().losses(batch, targets)
 
