@@ -13,7 +13,7 @@ from pathlib import Path
 
 from features.clips import Clip, Source, Supplied
 from features.errors import InputError
-from features.formats.recognise import source_for
+from features.formats.recognise import places_for_poses, source_for
 from features.formats.text import read_text
 
 COLUMNS = ("path", "label", "start_s", "end_s", "group", "split", "fold", "fps", "tracks", "poses", "people")
@@ -85,9 +85,10 @@ def read_table(table: Path) -> Entries:
 
 
 def paths_in(table: Path) -> set[Path]:
-    """Every path that the table names, whether or not it exists."""
+    """Every path that the table names or implies, whether or not it exists."""
     cells = {cell for row in _rows(table, Entries()) for cell in (row.path, row.tracks, row.poses) if cell}
-    return {_located(table.parent, cell) for cell in cells}
+    named = {_located(table.parent, cell) for cell in cells}
+    return named.union(*map(places_for_poses, named))
 
 
 def _rows(table: Path, found: Entries) -> Iterator[_Row]:

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from features.clips import Source
-from features.formats.recognise import file_source, folder_source, is_alphapose
+from features.formats.recognise import file_source, folder_source, is_alphapose, with_poses_beside
 
 
 def find_clips(files: Iterable[Path], containers: set[Path]) -> tuple[dict[Path, Source], list[Path]]:
@@ -17,17 +16,13 @@ def find_clips(files: Iterable[Path], containers: set[Path]) -> tuple[dict[Path,
     clips: dict[Path, Source] = {}
     others: list[Path] = []
     for folder, own in folders.items():
-        sources = {file: source for file in own if (source := file_source(file))}
+        sources = {file: source for file in own if (source := with_poses_beside(file_source(file)))}
         holds_clips = folder in containers or any(file.suffix.lower() not in (".json", ".txt") for file in sources)
         if not holds_clips and (whole := folder_source(folder, [file.name for file in own])):
             clips[folder] = whole
             continue
         sources = {file: each for file, each in sources.items() if file.suffix.lower() != ".json" or is_alphapose(file)}
         others += [file for file in own if file not in sources]
-        videos = {file.stem: file for file, source in sources.items() if source.video}
-        for file, source in sources.items():
-            if source.poses and (video := videos.get(file.stem)):  # clip.npz beside clip.mp4 is that video's poses
-                clips[video] = replace(sources[video], poses=source.poses)
-            else:
-                clips.setdefault(file, source)
+        videos = {file.stem for file, source in sources.items() if source.video}
+        clips |= {file: source for file, source in sources.items() if source.video or file.stem not in videos}
     return clips, others

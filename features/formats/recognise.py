@@ -28,7 +28,7 @@ def source_for(path: str | Path, fps: float | None = None) -> Source:
             with os.scandir(path) as entries:
                 source = folder_source(path, [entry.name for entry in entries if not is_litter(entry.name)])
         elif path.is_file():
-            source = file_source(path)
+            source = with_poses_beside(file_source(path))
         else:
             raise InputError(f"{path}: does not exist")
     except OSError as error:
@@ -58,6 +58,22 @@ def file_source(path: Path) -> Source | None:
         return Source(video=str(path))
     kind = "sbu" if path.name == _SBU_NAME else _POSE_FORMATS.get(suffix)
     return None if kind is None else Source(poses=Supplied(str(path), kind))
+
+
+def with_poses_beside(source: Source | None) -> Source | None:
+    if source and source.video:
+        for file in places_for_poses(Path(source.video)):
+            kind = _POSE_FORMATS[file.suffix.lower()]
+            if file.is_file() and (kind != "alphapose" or is_alphapose(file)):
+                return replace(source, poses=Supplied(str(file), kind))
+    return source
+
+
+def places_for_poses(file: Path) -> list[Path]:
+    """clip.npz, clip.skeleton or AlphaPose's clip.json beside clip.mp4 is that video's poses."""
+    if file.suffix.lower() not in VIDEO_SUFFIXES:
+        return []
+    return [file.with_suffix(each) for suffix in _POSE_FORMATS for each in (suffix, suffix.upper())]
 
 
 def folder_source(folder: Path, names: Sequence[str]) -> Source | None:

@@ -17,6 +17,7 @@ from features.datasets.checks import check_dataset
 from features.datasets.table import contents, list_dataset, watched_paths
 from features.digests import content_digest
 from features.errors import InputError
+from features.formats.recognise import places_for_poses, source_for
 from features.formats.supplied import read_supplied
 from features.skeletons import Skeleton
 from tests.features import trees
@@ -73,6 +74,7 @@ def test_poses_beside_a_video_belong_to_it(tmp_path):
     (clip,) = list_dataset("folder", tmp_path).clips
     assert clip.source.paths == (str(tmp_path / "hug/a.mp4"), str(tmp_path / "hug/a.npz"))
     assert contents("folder", tmp_path) == (True, True)
+    assert source_for(tmp_path / "hug/a.mp4") == clip.source  # So that prediction reads what training read.
 
 
 def test_train_and_test_folders_are_a_split_and_not_classes(tmp_path):
@@ -224,7 +226,8 @@ def test_a_video_takes_its_own_tracks_poses_and_people(tmp_path):
     assert clip.actors == (2, 1) and (people.ids == [1, 2]).all()
     np.testing.assert_allclose(people.times_s, np.arange(5) / 10, atol=1e-6)
     np.testing.assert_allclose(people.keypoints, joints[3:8], atol=1e-3)
-    assert watched_paths("folder", tmp_path / "data") == (tmp_path / "data", tmp_path / "data/../outside/a.mp4")
+    outside = tmp_path / "data/../outside/a.mp4"
+    assert set(watched_paths("folder", tmp_path / "data")) == {tmp_path / "data", outside, *places_for_poses(outside)}
     listed(tmp_path / "data", header, [row.replace("2, 1", "1 9")])
     assert "id 9 is not in the clip" in check_dataset("folder", tmp_path / "data").problems[-1]
 

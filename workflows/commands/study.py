@@ -36,8 +36,10 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
         return
     if study.params.mlflow.tracking_uri is None and not (study.home / "mlflow.db").exists():
         raise InputError(f"{study.home} has no runs yet; run `dvc repro` first")
-    print(f"The runs will be at http://127.0.0.1:{port} in a few seconds. Ctrl-C stops the server.", flush=True)
+    page = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
+    print(f"The runs will be at {page} in a few seconds. Ctrl-C stops the server.", flush=True)
     options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     options += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level warning"]
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # Several more processes, for features we do not use.
+    os.environ["PYTHONWARNINGS"] = "ignore"  # MLflow's own use of deprecated libraries is no concern of our users.
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "server", *options])

@@ -1,6 +1,8 @@
 """report: results/report.html, and the study's main figures on the terminal."""
 
+import shlex
 from collections.abc import Iterable
+from pathlib import Path
 
 import rich.box
 import rich.table
@@ -25,6 +27,10 @@ def run(study: Study) -> None:
                 if (run_id := read_record(study.work("evaluate", f"{dataset}.{row.model}.json"), str)) in known:
                     runs.client.log_artifact(run_id, str(page))
     _print(table for own in tables.values() for table in own)
+    example = Path(study.index(dataset).listing.clips[0].source.paths[0])
+    clip = shlex.quote(str(example.relative_to(study.root))) if example.is_relative_to(study.root) else "CLIP"
+    print("Report:  results/report.html\nRuns:    hlstcm ui")
+    print(f"Predict: hlstcm predict models/{dataset}/{row.model} {clip}")
 
 
 def _print(tables: Iterable[Table]) -> None:
@@ -37,7 +43,4 @@ def _print(tables: Iterable[Table]) -> None:
             spread = "" if row.summary.accuracy_std is None else f" ± {percent(row.summary.accuracy_std)}"
             figures = percent(row.summary.accuracy) + spread, " to ".join(map(percent, row.summary.interval))
             shown.add_row(name, table.protocol, row.model, *figures, percent(row.published))
-    console = Console(markup=False, highlight=False, width=120)
-    console.print(shown)
-    console.print("Report:  results/report.html\nRuns:    hlstcm ui")
-    console.print(f"Predict: hlstcm predict models/{table.dataset}/{row.model} CLIP")
+    Console(markup=False, highlight=False, width=120).print(shown)

@@ -21,13 +21,13 @@ _TEST_SHARE = 0.3
 
 
 def write_demo(folder: Path, clips_per_class: int) -> None:
-    for kind in ("videos", "tracks", "poses"):
+    for kind in ("clips", "tracks"):
         (folder / kind).mkdir(parents=True, exist_ok=True)
     rows = ["path,label,split,tracks,poses"]
     for place, label in enumerate(CLASSES):
         for number in range(clips_per_class):
             name = f"{label}_{number:02}"
-            video, tracks, poses = f"videos/{name}.mp4", f"tracks/{name}.txt", f"poses/{name}.npz"
+            video, tracks, poses = f"clips/{name}.mp4", f"tracks/{name}.txt", f"clips/{name}.npz"
             figures, frames = film(label, np.random.default_rng([place, number]))
             write_video(folder / video, frames, FPS)
             (folder / tracks).write_text("".join(_track_lines(figures)))
