@@ -11,6 +11,7 @@ import ray.train
 import torch
 from ray.train.collective import broadcast_from_rank_zero
 
+from features.devices import best_device
 from features.errors import InputError
 from features.storage import Place
 from hlstcm.classifier import Classifier
@@ -91,7 +92,8 @@ class _Worker:
         return True
 
     def _members(self, work: Work) -> dict[str, Member]:
-        return {name: member_from_bytes(self._store.member(key).read()) for name, key in work.needs.items()}
+        stored = {name: self._store.member(key) for name, key in work.needs.items()}
+        return {name: member_from_bytes(place.read(), best_device()) for name, place in stored.items()}
 
     def _fit(self, work: Fit) -> None:
         shared, checkpoint = self._brief.shared, self._store.checkpoint(work.key)
