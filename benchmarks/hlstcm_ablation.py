@@ -123,7 +123,7 @@ def extracted_sets(data: Path) -> tuple[Task, list[Clips]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with both of UT-Interaction's segmented sets")
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     ablate(*extracted_sets(arguments.data), arguments.seeds, arguments.processes)

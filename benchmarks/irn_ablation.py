@@ -23,7 +23,6 @@ from hlstcm.models.irn.recipes import MODELS
 from hlstcm.recipe import Augmentation, Context, Recipe
 from hlstcm.training.loop import fit
 
-SEEDS = (0, 1, 2)
 SHUFFLED = "shuffled labels"
 DEPARTURES = (
     *("facing", "following", "velocities", "one_hot", "closeness"),
@@ -32,7 +31,7 @@ DEPARTURES = (
 
 
 def ablations(task: Task) -> dict[str, Recipe]:
-    """All rows but the first are trained in one stage, which halves their cost. Calibration changes no label."""
+    """All rows are trained in one stage, which halves their cost. Calibration changes no label."""
     (irn,) = MODELS["irn"](Context("default", "", task)).members.values()
     irn = replace(irn, training=replace(irn.training, calibrate=False))
     base = replace(irn, starts_from={})
@@ -43,7 +42,6 @@ def ablations(task: Task) -> dict[str, Recipe]:
         return replace(base, network=network, augmentation=replace(base.augmentation, swap=swap))
 
     return {
-        "irn": irn,
         "in one stage": base,
         SHUFFLED: base,
         "without all nine": without(*DEPARTURES),
@@ -76,6 +74,7 @@ def main() -> None:
     parser.add_argument("dataset")
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", default="", help="run the rows whose names hold this text")
+    parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
     listing = list_dataset(arguments.dataset, arguments.data)
     people = {clip.id: choose_actors(read_supplied(clip.source), listing.task, clip.actors) for clip in listing.clips}
@@ -84,7 +83,7 @@ def main() -> None:
             if arguments.only not in name:
                 continue
             work = partial(hits, listing, people, recipe, name == SHUFFLED)
-            runs = [pool.map(partial(work, seed), listing.protocols[0].folds) for seed in SEEDS]
+            runs = [pool.map(partial(work, seed), listing.protocols[0].folds) for seed in range(arguments.seeds)]
             percents = [100 * np.concatenate(list(folds)).mean() for folds in runs]
             print(f"{name:<30} {np.mean(percents):5.1f}  ({', '.join(f'{each:.1f}' for each in percents)})", flush=True)
 

@@ -142,6 +142,7 @@ def test_predicting_a_raw_clip_gives_what_evaluation_gave(demo):
 
 
 def test_the_mlflow_model_registers_and_serves(demo, client, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
     parent, _ = runs_of(client, "irn")
     client.create_registered_model("gestures")
     client.create_model_version("gestures", f"models:/{parent.outputs.model_outputs[0].model_id}")
@@ -151,7 +152,6 @@ def test_the_mlflow_model_registers_and_serves(demo, client, tmp_path, monkeypat
     by_uri = run("hlstcm", "predict", f"runs:/{parent.info.run_id}/model", clip, "--json", cwd=demo.study)
     assert json.loads(by_uri)[0]["probabilities"] == pytest.approx(expected.probabilities, abs=1e-4)
 
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
     monkeypatch.setenv("PATH", f"{studies.SCRIPTS}{os.pathsep}{os.environ['PATH']}")
     port = studies.free_port()
     server = start("mlflow", "models", "serve", "-m", "models:/gestures/1", "--env-manager", "local", "--port", port)

@@ -1,5 +1,6 @@
 """One Ray Train fit for all the networks and predictions that the store lacks."""
 
+import importlib
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
@@ -26,6 +27,7 @@ def complete(planned: Mapping[str, Work], settings: RaySettings, store: Store, l
     weights = {key: 1.0 if isinstance(each, Fit) else 0.1 for key, each in work.items()}
     count = sum(isinstance(each, Fit) for each in work.values())
     title = f"Training and testing {count} networks" if count else "Testing"
+    _in_background(lambda: importlib.import_module("torch"))  # While this process only waits for Ray to start.
     with (
         progress(title, sum(weights.values())) as show,
         store.scratch() as scratch,

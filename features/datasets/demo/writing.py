@@ -1,6 +1,8 @@
 """Filming the demo's clips, and writing them with their boxes, joints and clips.csv."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,19 +25,21 @@ _TEST_SHARE = 0.3
 def write_demo(folder: Path, clips_per_class: int) -> None:
     for kind in ("clips", "tracks"):
         (folder / kind).mkdir(parents=True, exist_ok=True)
-    rows = ["path,label,split,tracks,poses"]
-    for place, label in enumerate(CLASSES):
-        for number in range(clips_per_class):
-            name = f"{label}_{number:02}"
-            video, tracks, poses = f"clips/{name}.mp4", f"tracks/{name}.txt", f"clips/{name}.npz"
-            figures, frames = film(label, np.random.default_rng([place, number]))
-            write_video(folder / video, frames, FPS)
-            (folder / tracks).write_text("".join(_track_lines(figures)))
-            keypoints = np.stack([figure.joints for figure in figures], axis=1).astype(np.float32)
-            np.savez(folder / poses, keypoints=keypoints, skeleton=BODY.name, fps=FPS)
-            split = "test" if number < max(1, round(_TEST_SHARE * clips_per_class)) else "train"
-            rows.append(f"{video},{label},{split},{tracks},{poses}")
-    (folder / "clips.csv").write_text("\n".join(rows) + "\n")
+
+    def write_clip(place: int, number: int) -> str:
+        name = f"{CLASSES[place]}_{number:02}"
+        video, tracks, poses = f"clips/{name}.mp4", f"tracks/{name}.txt", f"clips/{name}.npz"
+        figures, frames = film(CLASSES[place], np.random.default_rng([place, number]))
+        write_video(folder / video, frames, FPS)
+        (folder / tracks).write_text("".join(_track_lines(figures)))
+        keypoints = np.stack([figure.joints for figure in figures], axis=1).astype(np.float32)
+        np.savez(folder / poses, keypoints=keypoints, skeleton=BODY.name, fps=FPS)
+        split = "test" if number < max(1, round(_TEST_SHARE * clips_per_class)) else "train"
+        return f"{video},{CLASSES[place]},{split},{tracks},{poses}\n"
+
+    with ThreadPoolExecutor(4) as pool:  # Painting and encoding release Python's lock.
+        rows = pool.map(write_clip, *zip(*product(range(len(CLASSES)), range(clips_per_class)), strict=True))
+        (folder / "clips.csv").write_text("path,label,split,tracks,poses\n" + "".join(rows))
 
 
 def film(label: str, rng: Generator) -> tuple[list[Figure], Iterator[np.ndarray]]:
