@@ -110,6 +110,8 @@ class Augmentation:
 class Training:
     optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
     learning_rate: float = 2e-3
+    rate_per_clip: bool = False
+    """`learning_rate` is that of an update after each clip, so an update after a batch takes `batch_size` times it."""
     schedule: Literal["one_cycle", "constant", "decay"] = "one_cycle"
     decay: float = 0.95
     decay_every_epochs: int = 10

@@ -29,12 +29,13 @@ class Schedule:
 
     def learning_rate(self, update: int) -> float:
         training, share = self.training, (update + 0.5) / self.updates
+        rate = training.learning_rate * (training.batch_size if training.rate_per_clip else 1)
         if training.schedule == "constant":
-            return training.learning_rate
+            return rate
         if training.schedule == "decay":
-            return training.learning_rate * training.decay ** (update // self.batches // training.decay_every_epochs)
+            return rate * training.decay ** (update // self.batches // training.decay_every_epochs)
         falling = (1 + math.cos(math.pi * max(0, share - _WARM_UP) / (1 - _WARM_UP))) / 2
-        return training.learning_rate * min(share / _WARM_UP, falling)
+        return rate * min(share / _WARM_UP, falling)
 
     def averaged(self, update: int) -> int:
         """How many updates, up to and including this one, go into the average of the weights."""

@@ -246,3 +246,11 @@ def test_a_gpu_gives_the_weights_of_a_cpu():
     on_gpu = trained(recipe, device="cuda")
     on_gpu.network.cpu()
     assert_same_weights(on_gpu, trained(recipe), tolerance=1e-3)
+
+
+def test_a_rate_per_clip_grows_with_the_batch():
+    def first_rate(batch_size):
+        training = Training(learning_rate=5e-4, schedule="decay", rate_per_clip=True, batch_size=batch_size)
+        return Schedule.of(training, 54).learning_rate(0)
+
+    assert (first_rate(1), first_rate(16)) == (5e-4, 8e-3)

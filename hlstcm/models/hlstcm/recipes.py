@@ -17,6 +17,7 @@ def paper_recipe(context: Context) -> Recipe:
     training = Training(
         optimiser="sgd",
         learning_rate=5e-4,
+        rate_per_clip=True,  # Algorithm 1 updates after every clip.
         momentum=0.9,
         schedule="decay",
         decay=0.95,
