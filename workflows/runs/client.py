@@ -61,8 +61,6 @@ class Runs:
 @contextmanager
 def open_runs(study: Study) -> Iterator[Runs]:
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     import mlflow
 
     for logger in ("mlflow", "alembic"):
