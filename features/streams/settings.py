@@ -95,6 +95,6 @@ class ExtractSettings:
         )
 
 
-def paper_settings(dataset: str) -> ExtractSettings:
+def paper_settings() -> ExtractSettings:
     """As in the H-LSTCM paper, which treats all its datasets alike: AlexNet's fc6 of each box, in every frame."""
     return ExtractSettings(fps=None, streams=("appearance",), appearance=AppearanceSettings(ALEXNET, 224, context=None))

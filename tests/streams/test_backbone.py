@@ -85,7 +85,7 @@ def test_alexnet_gives_fc6(tmp_path):
 
     network, path = alexnet().eval(), tmp_path / "alexnet.pth"
     torch.save(network.state_dict(), path)
-    settings = paper_settings("ut").with_networks({"alexnet": str(path)}).appearance
+    settings = paper_settings().with_networks({"alexnet": str(path)}).appearance
     assert_describes_as(settings, lambda images: network.classifier[1](network.features(images).flatten(1)).relu())
     path.write_bytes(b"not weights")
     with pytest.raises(InputError, match=r"alexnet\.pth. cannot be used"):

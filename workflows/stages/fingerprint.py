@@ -33,7 +33,7 @@ def run(study: Study) -> None:
 
     store = study.store.identity()
     tracking = study.tracking()
-    extraction = {dataset: study.extraction(dataset, inputs_of(own)) for dataset, own in models.items()}
+    extraction = {dataset: study.extraction(inputs_of(own)) for dataset, own in models.items()}
     networks = [name for settings in extraction.values() for name in settings.networks()]
     recipes = {
         f"{dataset}/{name}": [model.combine, {member: recipe_key(recipe) for member, recipe in model.members.items()}]

@@ -105,8 +105,8 @@ class Params:
             recipe = overlay(recipe, self.recipes.get(name), f"recipes.{name}")
         return recipe
 
-    def extraction(self, dataset: str, streams: frozenset[str], every_frame: bool = False) -> ExtractSettings:
-        settings = paper_settings(reader_of(dataset)) if self.preset == "paper" else ExtractSettings()
+    def extraction(self, streams: frozenset[str], every_frame: bool = False) -> ExtractSettings:
+        settings = paper_settings() if self.preset == "paper" else ExtractSettings()
         settings = replace(settings, streams=tuple(sorted(streams)), fps=None if every_frame else settings.fps)
         settings = overlay(settings, self.extract, "extract")
         return overlay(settings, {"appearance": self.appearance, "motion": self.motion, "pose": self.pose})
@@ -122,8 +122,8 @@ def checked(values: object) -> Params:
     """Settings from parsed YAML. Every section is tried now, so that no mistake waits for its stage."""
     params = overlay(Params(), values)
     params.own_skeletons  # noqa: B018
+    params.extraction(frozenset())
     for dataset in params.datasets:
-        params.extraction(dataset, frozenset())
         for model in (*params.models, *params.recipes):
             params.model(model, dataset)
     return params

@@ -22,7 +22,7 @@ def describing(study: Study, dataset: str, index: Index) -> Describing:
     listing = index.listing
     videos = [clip.source for clip in listing.clips if clip.source.video]
     streams = inputs_of(study.models(dataset, listing))
-    settings = study.extraction(dataset, streams if videos else frozenset(), listing.every_frame)
+    settings = study.extraction(streams if videos else frozenset(), listing.every_frame)
     return Describing(settings, study.params.own_skeletons, any(source.poses is None for source in videos))
 
 

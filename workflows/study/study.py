@@ -75,8 +75,8 @@ class Study:
     def tracking(self) -> TrackSettings:
         return replace(self.params.track, detector=self._network(self.params.track.detector))
 
-    def extraction(self, dataset: str, streams: frozenset[str], every_frame: bool = False) -> ExtractSettings:
-        settings = self.params.extraction(dataset, streams, every_frame)
+    def extraction(self, streams: frozenset[str], every_frame: bool = False) -> ExtractSettings:
+        settings = self.params.extraction(streams, every_frame)
         return settings.with_networks({name: self._network(name) for name in settings.networks()})
 
     def _network(self, name: str) -> str:
