@@ -28,7 +28,7 @@ _THREADS = 4
 
 
 def _ours(appearance: Appearance, pixels: np.ndarray, people: People, frames: int, batch: int) -> None:
-    def produce(job: int) -> Iterator[Crops | None]:
+    def produce(job: int) -> Iterator[Crops]:
         return (appearance.prepare(Picture(pixels), people) for _ in range(frames // _THREADS))
 
     waiting = []

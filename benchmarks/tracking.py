@@ -17,12 +17,12 @@ from PIL import Image
 from scipy.optimize import linear_sum_assignment
 
 from features.actors import choose_actors, tidy
+from features.boxes import overlaps
 from features.clips import Source, Task
 from features.contact_sheet import contact_sheet
 from features.errors import InputError
 from features.hub import fetch_model
 from features.people import People
-from features.tracking.boxes import overlaps
 from features.tracking.detector import Detector
 from features.tracking.mot import sequence_fps, write_mot
 from features.tracking.settings import TrackSettings

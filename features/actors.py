@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from features.boxes import centres
 from features.clips import Task
 from features.people import NOBODY, People
-from features.tracking.boxes import centres
 from features.tracking.mending import Track, laid_out, mended, tracks_of
 
 _REACH = 0.35

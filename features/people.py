@@ -111,6 +111,11 @@ class People:
         """(frames, slots) bool."""
         return self.ids != NOBODY
 
+    def boxes_by_id(self, frame: int) -> dict[int, np.ndarray]:
+        """Of those who are in one frame."""
+        present = self.ids[frame] != NOBODY
+        return dict(zip(self.ids[frame, present].tolist(), self.boxes[frame, present], strict=True))
+
     def at(self, frames: np.ndarray | slice) -> "People":
         """Some of the frames, with their times."""
         return self._mapped(lambda array: array[frames], self.times_s[frames])

@@ -9,9 +9,9 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from features.boxes import centres, sizes
 from features.people import People
 from features.skeletons import Skeleton
-from features.tracking.boxes import centres, sizes
 
 STEP_S = 0.2
 _JITTER = 0.04

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from features.boxes import areas, overlaps, shared_areas
 from features.clips import Source, Supplied
 from features.errors import InputError
 from features.formats import arrays, cad, mmaction, mot, ntu, pose_json, sbu, volleyball
@@ -99,8 +100,5 @@ def _with_poses(people: People, poses: People) -> People:
 
 def _overlaps(boxes: np.ndarray, extents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(boxes, extents) twice: intersection over union, and over the extent. Extents grow a pixel, so none is flat."""
-    boxes, extents = boxes[:, None].astype(np.float64), extents[None] + np.array([-0.5, -0.5, 0.5, 0.5])
-    sides = np.minimum(boxes[..., 2:], extents[..., 2:]) - np.maximum(boxes[..., :2], extents[..., :2])
-    shared = sides.clip(min=0).prod(-1)
-    box_area, extent_area = ((each[..., 2:] - each[..., :2]).prod(-1) for each in (boxes, extents))
-    return np.nan_to_num(shared / (box_area + extent_area - shared)), np.nan_to_num(shared / extent_area)
+    extents = extents + np.array([-0.5, -0.5, 0.5, 0.5])
+    return np.nan_to_num(overlaps(boxes, extents)), np.nan_to_num(shared_areas(boxes, extents) / areas(extents))

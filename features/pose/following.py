@@ -4,24 +4,22 @@ The network sees one person in a crop, and does best when the crop is framed by 
 such a chain wanders to a neighbour, so each pose is held against the tracker's box and against the other poses.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Set
+from dataclasses import replace
 from itertools import combinations
 
-import cv2
 import numpy as np
 
+from features.boxes import overlap
 from features.people import People
 from features.pose.blazepose import SIZE, SKELETON, BlazePose, Pose, window_around
-from features.streams.picture import Picture, body_size, window_of
+from features.streams.picture import Picture, body_size
 
 _GOOD_FIT, _WORST_FIT = 0.6, 0.25
 """Below the first, a pose is tried again from the box. Below the second, it is missing."""
 
 _CLOSE = 0.35
 """People whose boxes overlap by more than this can be taken for one."""
-
-_SAME_BOX, _NOISE = 0.8, 10
-"""Somebody is still while their box overlaps its old place this much, and no grey level there changes this much."""
 
 # In body sizes:
 _RADIUS = 0.56
@@ -35,36 +33,25 @@ _HALF_DEPTH = 0.1
 _TRUNK = [SKELETON.joints.index(f"{side}_{part}") for side in ("left", "right") for part in ("ear", "shoulder", "hip")]
 
 
-@dataclass(frozen=True, eq=False)
-class _Look:
-    """What the network made of one person, and a thumbnail of what it saw."""
-
-    pose: Pose
-    box: np.ndarray
-    thumbnail: np.ndarray
-
-    def holds_for(self, picture: Picture, box: np.ndarray) -> bool:
-        """Whether they have not moved since, so that the network need not run."""
-        if _overlap(box, self.box) < _SAME_BOX:
-            return False
-        return bool(cv2.absdiff(_thumbnail(picture, self.box), self.thumbnail).max() < _NOISE)
-
-
 class PoseFollower:
     """One clip's last poses."""
 
     def __init__(self) -> None:
         self._last: dict[int, Pose] = {}
-        self._looks: dict[int, _Look] = {}
+        self._looks: dict[int, Pose] = {}
+        """What the network last made of each person alone."""
         self._clear_x: dict[int, float] = {}
         """Where each person was when their box last stood clear of the others."""
 
-    def step(self, network: BlazePose, picture: Picture, people: People) -> People:
-        """One frame's people, with their joints."""
-        boxes = dict(zip(people.ids[people.present].tolist(), people.boxes[people.present], strict=True))
-        self._looks = {person: self._look(network, picture, person, box) for person, box in boxes.items()}
-        poses = {each: look.pose for each, look in self._looks.items() if _fit(look.pose, boxes[each]) >= _WORST_FIT}
-        close = [(a, b) for a, b in combinations(boxes, 2) if _overlap(boxes[a], boxes[b]) > _CLOSE]
+    def step(self, network: BlazePose, picture: Picture, people: People, unmoved: Set[int]) -> People:
+        """One frame's people, with their joints. The `unmoved` keep those that they had."""
+        boxes = people.boxes_by_id(0)
+        self._looks = {
+            person: self._looks[person] if person in unmoved else _follow(network, picture, box, self._last.get(person))
+            for person, box in boxes.items()
+        }
+        poses = {person: pose for person, pose in self._looks.items() if _fit(pose, boxes[person]) >= _WORST_FIT}
+        close = [(a, b) for a, b in combinations(boxes, 2) if overlap(boxes[a], boxes[b]) > _CLOSE]
         held = {person: x for person, x in self._clear_x.items() if any(person in pair for pair in close)}
         self._clear_x = {person: held.get(person, float(box[::2].mean())) for person, box in boxes.items()}
         for pair in close:
@@ -84,16 +71,6 @@ class PoseFollower:
         for person, pose in poses.items():
             joints[people.ids == person] = np.column_stack([pose.joints, pose.scores])
         return replace(people, keypoints=joints[..., :2], scores=joints[..., 2], skeleton=SKELETON)
-
-    def _look(self, network: BlazePose, picture: Picture, person: int, box: np.ndarray) -> _Look:
-        look = self._looks.get(person)
-        if look and look.holds_for(picture, box):
-            return look
-        return _Look(_follow(network, picture, box, self._last.get(person)), box, _thumbnail(picture, box))
-
-
-def _thumbnail(picture: Picture, box: np.ndarray) -> np.ndarray:
-    return picture.crop(window_of(box + 0.05 * body_size(box) * np.array([-1, -1, 1, 1])), 32)
 
 
 def _look_on_side(network: BlazePose, picture: Picture, box: np.ndarray, middle: float, side: int) -> Pose:
@@ -129,13 +106,7 @@ def _upright(box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _fit(pose: Pose, box: np.ndarray) -> float:
     """From 0 to 1: whether there is a person, times how well their joints fill `box`."""
     extent = np.concatenate([pose.joints.min(0), pose.joints.max(0)])
-    return pose.presence * _overlap(extent + _FLESH * body_size(box), box)
-
-
-def _overlap(one: np.ndarray, other: np.ndarray) -> float:
-    """Intersection over union."""
-    shared = np.prod(np.maximum(np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2]), 0))
-    return float(shared / max(np.prod(one[2:] - one[:2]) + np.prod(other[2:] - other[:2]) - shared, 1))
+    return pose.presence * overlap(extent + _FLESH * body_size(box), box)
 
 
 def _same_body(one: Pose, other: Pose) -> bool:

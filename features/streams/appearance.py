@@ -1,6 +1,6 @@
 """The appearance and group streams: a backbone's description of each person, and of the people together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,14 +13,25 @@ from features.streams.crops import Cropper, group_boxes
 from features.streams.picture import Picture, squares_around
 from features.streams.settings import ExtractSettings
 
+_Subject = tuple[str, tuple[int, ...]]
+"""A stream, and the ids of those whom one of its crops shows."""
+
+
+@dataclass(eq=False)
+class _Description:
+    values: np.ndarray | None = None
+    """(plain or mirrored, width), once its batch has run."""
+
 
 @dataclass(frozen=True, eq=False)
 class Crops:
     """One frame's crops, waiting for a batch."""
 
-    pixels: Tensor
-    rows: np.ndarray
-    """(streams, people present): which crop describes each person in each stream."""
+    descriptions: Mapping[_Subject, _Description]
+    """Those of people who have not moved are shared with the frame before."""
+    awaited: Sequence[_Description]
+    pixels: Tensor | None
+    """A crop for each of `awaited`."""
 
 
 class Appearance:
@@ -30,33 +41,43 @@ class Appearance:
         self._backbone = Backbone(settings.appearance, device)
         self._cropper = Cropper(self._backbone.size, device)
 
-    def prepare(self, picture: Picture, people: People) -> Crops | None:
-        """Safe to call from several threads."""
-        boxes = people.boxes[people.present]
-        if not len(boxes):
-            return None
-        windows, rows = [], []
+    def prepare(
+        self, picture: Picture, people: People, before: Crops | None = None, unmoved: Set[int] = frozenset()
+    ) -> Crops:
+        """Safe to call from several threads. `before` is what this gave for the clip's last frame."""
+        windows, known = self._windows(people), before.descriptions if before else {}
+        kept = {subject: known[subject] for subject in windows if subject in known and unmoved >= set(subject[1])}
+        new = {subject: _Description() for subject in windows if subject not in kept}
+        pixels = self._cropper.cut(picture, np.stack([windows[subject] for subject in new])) if new else None
+        return Crops(kept | new, list(new.values()), pixels)
+
+    def finish(self, frames: Sequence[People], prepared: Sequence[Crops]) -> list[People]:
+        """The frames with their streams added, by one pass through the backbone. Those of a clip come in order."""
+        if pixels := [crops.pixels for crops in prepared if crops.pixels is not None]:
+            described = self._backbone.describe(self._cropper.gather(pixels)).swapaxes(0, 1)
+            awaited = [description for crops in prepared for description in crops.awaited]
+            for description, values in zip(awaited, described, strict=True):
+                description.values = values
+        return [self._with_streams(people, crops) for people, crops in zip(frames, prepared, strict=True)]
+
+    def _windows(self, people: People) -> dict[_Subject, np.ndarray]:
+        ids, boxes = people.ids[people.present], people.boxes[people.present]
+        windows: dict[_Subject, np.ndarray] = {}
         if "appearance" in self._streams:
-            windows.append(boxes if self._context is None else squares_around(boxes, self._context))
-            rows.append(np.arange(len(boxes)))
+            squares = boxes if self._context is None else squares_around(boxes, self._context)
+            windows |= {("appearance", (person,)): box for person, box in zip(ids.tolist(), squares, strict=True)}
         if "group" in self._streams:
             groups, members = group_boxes(boxes, people.teams[people.present])
-            rows.append(members + sum(map(len, windows)))
-            windows.append(groups)
-        return Crops(self._cropper.cut(picture, np.concatenate(windows)), np.stack(rows))
+            windows |= {("group", tuple(ids[members == team].tolist())): box for team, box in enumerate(groups)}
+        return windows
 
-    def finish(self, frames: Sequence[People], prepared: Sequence[Crops | None]) -> list[People]:
-        """The frames with their streams added, by one pass through the backbone."""
-        pixels = [crops.pixels for crops in prepared if crops]
-        described = self._backbone.describe(self._cropper.gather(pixels)) if pixels else np.empty(0)
-        results, start = [], 0
-        for people, crops in zip(frames, prepared, strict=True):
-            values = np.full((2, len(self._streams), *people.ids.shape, self._backbone.width), np.nan, np.float16)
-            if crops:
-                values[:, :, people.present] = described[:, start + crops.rows]
-                start += len(crops.pixels)
-            streams = dict(people.streams)
-            for name, plain, mirrored in zip(self._streams, *values, strict=True):
-                streams |= {name: plain, name + MIRRORED: mirrored}
-            results.append(replace(people, streams=streams))
-        return results
+    def _with_streams(self, people: People, crops: Crops) -> People:
+        shape = (2, *people.ids.shape, self._backbone.width)
+        values = {name: np.full(shape, np.nan, np.float16) for name in self._streams}
+        for (name, ids), description in crops.descriptions.items():
+            assert description.values is not None
+            values[name][:, np.isin(people.ids, ids)] = description.values[:, None]
+        streams = dict(people.streams)
+        for name, (plain, mirrored) in values.items():
+            streams |= {name: plain, name + MIRRORED: mirrored}
+        return replace(people, streams=streams)

@@ -12,6 +12,7 @@ from features.pose.following import PoseFollower
 from features.streams.following import Follower
 from features.streams.picture import Picture
 from features.streams.settings import ExtractSettings
+from features.streams.unmoved import Unmoved
 from features.video.reading import Frame, Sampler
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Networks:
         """Runs the batched networks, on frames of any clips."""
         frames = [step.people for step in steps]
         if self.appearance:
-            frames = self.appearance.finish(frames, [step.crops for step in steps])
+            frames = self.appearance.finish(frames, [step.crops for step in steps if step.crops])
         unposed = [place for place, people in enumerate(frames) if people.keypoints is None]
         if unposed and "pose" in self.settings.streams and not isinstance(self.pose, BlazePose):
             posed = self.pose.finish([frames[place] for place in unposed], [steps[place].bodies for place in unposed])
@@ -85,7 +86,8 @@ class Session:
         self._networks = networks
         self._sampler = Sampler(settings.fps)
         self._follower = Follower(settings.motion.grid if "motion" in settings.streams else None)
-        self._poses = PoseFollower()
+        self._poses, self._unmoved = PoseFollower(), Unmoved()
+        self._crops: Crops | None = None
         self._key: People | None = None
 
     def push(self, frame: Frame, tracked: People | None) -> People | None:
@@ -99,9 +101,12 @@ class Session:
     def step(self, frame: Frame, key: People | None) -> Step:
         networks, picture, bodies = self._networks, Picture(frame.pixels), None
         people = self._follower.step(picture, frame.time_s, key)
+        unmoved = self._unmoved.step(picture, people)
         if "pose" in networks.settings.streams and people.keypoints is None:
             if isinstance(networks.pose, BlazePose):
-                people = self._poses.step(networks.pose, picture, people)
+                people = self._poses.step(networks.pose, picture, people, unmoved)
             else:
                 bodies = networks.pose.prepare(picture, people)
-        return Step(people, networks.appearance.prepare(picture, people) if networks.appearance else None, bodies)
+        if networks.appearance:
+            self._crops = networks.appearance.prepare(picture, people, self._crops, unmoved)
+        return Step(people, self._crops, bodies)

@@ -11,8 +11,8 @@ from itertools import count
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from features.boxes import centres, extents, sizes
 from features.people import NOBODY
-from features.tracking.boxes import centres, extents, sizes
 
 MEMORY_S = 2.5
 """How long an unseen person can still be recognised."""

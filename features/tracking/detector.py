@@ -17,7 +17,7 @@ from features.tracking.settings import TrackSettings
 _LOWEST_SCORE = 0.1
 """Weak boxes start no track, but they carry one through an occlusion."""
 _STRIDE = 32
-_BATCH_PIXELS = {"cpu": 600_000, "cuda": 12_000_000}
+_BATCH_PIXELS = {"cpu": 400_000, "cuda": 12_000_000}
 """A CPU is fastest while activations stay in its cache."""
 
 
@@ -31,6 +31,9 @@ class Detector:
         if not self._people:
             raise InputError(f'detector "{settings.detector}" has no label "person"')
         _fold_batch_norms(network.eval())
+        # Torch's fused attention is slower in bf16 on a CPU. The plain one needs memory for all pairs of patches.
+        if self._device.type == "cpu" and self._dtype == torch.bfloat16 and settings.max_size_px <= 1280:
+            network.set_attn_implementation("eager")
         self._network = network.to(self._device, self._dtype, memory_format=torch.channels_last)
         processor = self._processor
         mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0.0, 1.0)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from features.boxes import areas, overlaps, shared_areas, sizes
 from features.people import People
 from features.tracking.association import Association, Identity
-from features.tracking.boxes import areas, overlaps, shared_areas, sizes
 from features.tracking.camera import Camera
 from features.tracking.colours import colour_distances, colours_of
 from features.tracking.settings import TrackSettings
@@ -50,10 +50,15 @@ class Follower:
         self._frame = np.array([width, height, width, height], np.float64)
         self._association = Association()
         self._camera = Camera(width, height)
+        self._detections = Detections(np.empty((0, 4)), np.empty(0))
 
-    def step(self, time_s: float, picture: np.ndarray, detections: Detections) -> People:
-        """One frame's people, in the frame's pixels. `picture` is that frame in RGB, at any size."""
-        fractions, scores = detections.distinct()
+    def step(self, time_s: float, picture: np.ndarray, detections: Detections | None) -> People:
+        """One frame's people, in the frame's pixels. `picture` is that frame in RGB, at any size.
+
+        Without `detections`, the last ones stand.
+        """
+        self._detections = detections or self._detections
+        fractions, scores = self._detections.distinct()
         boxes, colours = fractions * self._frame, colours_of(picture, fractions)
         strong = self._strong(boxes, scores)
         self._association.advance(time_s)

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from features.boxes import sizes
 from features.people import NOBODY, People
 from features.tracking.association import Association, Identity, surprise
-from features.tracking.boxes import sizes
 
 _LIMIT = 22.0
 """Supplied people are nearly all real, so a poor fit is more likely the same person than a new one."""

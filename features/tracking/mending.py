@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from features.boxes import centres, extents, sizes
 from features.people import NOBODY, People
-from features.tracking.boxes import centres, extents, sizes
 
 FILL_S = 1.5
 """The longest gap that is filled."""

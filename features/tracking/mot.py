@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from features.boxes import centres
 from features.errors import InputError
 from features.people import People
-from features.tracking.boxes import centres
 from features.tracking.mending import Track, tracks_of
 
 

@@ -11,7 +11,7 @@ class TrackSettings:
     """A transformers object detector that has a "person" label: a hub name or a folder."""
     rate_hz: float = 5.0
     """Key frames a second. Only these are shown to the detector."""
-    min_size_px: int = 352
+    min_size_px: int = 288
     max_size_px: int = 960
     """Frames keep their own size within these bounds, which apply to the square root of width times height."""
     confidence: float = 0.9

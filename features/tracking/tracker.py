@@ -18,6 +18,7 @@ from features.tracking.detector import Detector
 from features.tracking.following import Follower
 from features.tracking.mot import sequence_fps, write_mot
 from features.tracking.settings import MOST_PEOPLE, TrackSettings
+from features.tracking.stillness import Stillness
 from features.video.ahead import run_ahead
 from features.video.files import span
 from features.video.reading import Frame, Sampler, frame_times, read_frames
@@ -32,6 +33,15 @@ class KeyFrame:
     follower: Follower
     time_s: float
     picture: np.ndarray
+    still: bool
+    """Whether the detections of the key frame before it serve for this one too."""
+
+
+def _followed(keys: Sequence[KeyFrame], detector: Detector) -> list[People]:
+    """Each key frame's people, by one pass through the detector. Those of one clip come in order."""
+    changed = [key.picture for key in keys if not key.still]
+    found = iter(detector.detect(changed) if changed else ())
+    return [key.follower.step(key.time_s, key.picture, None if key.still else next(found)) for key in keys]
 
 
 class Session:
@@ -39,15 +49,12 @@ class Session:
 
     def __init__(self, settings: TrackSettings, detector: Detector) -> None:
         self._settings, self._detector = settings, detector
-        self._sampler = Sampler(settings.rate_hz)
+        self._sampler, self._stillness = Sampler(settings.rate_hz), Stillness()
         self._follower: Follower | None = None
 
     def push(self, frame: Frame) -> People | None:
         """This frame's people if it is a key frame, and otherwise None."""
-        if not self._sampler.due(frame.time_s):
-            return None
-        key = self.key_frame(frame)
-        return key.follower.step(key.time_s, key.picture, self._detector.detect([key.picture])[0])
+        return _followed([self.key_frame(frame)], self._detector)[0] if self._sampler.due(frame.time_s) else None
 
     def key_frame(self, frame: Frame) -> KeyFrame:
         height, width = frame.pixels.shape[:2]
@@ -55,7 +62,8 @@ class Session:
         if self._follower.size != (width, height):
             before = "{} x {}".format(*self._follower.size)
             raise InputError(f"frame {frame.index} is {width} x {height}, but the frames before it are {before}")
-        return KeyFrame(self._follower, frame.time_s, self._detector.resized(frame.pixels))
+        picture = self._detector.resized(frame.pixels)
+        return KeyFrame(self._follower, frame.time_s, picture, self._stillness.holds(picture, frame.time_s))
 
 
 class Tracker:
@@ -89,16 +97,17 @@ class Tracker:
 
         def detect(shape: tuple[int, ...] | None) -> None:
             if shape in batches:
-                batch = batches.pop(shape)
-                for (job, key), found in zip(batch, detector.detect([key.picture for _, key in batch]), strict=True):
-                    tracked[job].append(key.follower.step(key.time_s, key.picture, found))
+                jobs, keys = zip(*batches.pop(shape), strict=True)
+                for job, people in zip(jobs, _followed(keys, detector), strict=True):
+                    tracked[job].append(people)
 
         with closing(run_ahead(key_frames, len(sources), self._decoders, _FRAMES_AHEAD)) as items:
             for job, item in items:
                 if isinstance(item, KeyFrame):
                     shapes[job] = item.picture.shape
                     batches[shapes[job]].append((job, item))
-                    if len(batches[shapes[job]]) >= detector.batch_size(item.picture):
+                    waiting, size = batches[shapes[job]], detector.batch_size(item.picture)
+                    if sum(not key.still for _, key in waiting) >= size or len(waiting) >= 2 * size:
                         detect(shapes[job])
                 else:
                     detect(shapes.pop(job, None))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from features.boxes import sizes
 from features.people import NOBODY
-from features.tracking.boxes import sizes
 
 _LEAP = 0.07
 """In body lengths: how much further than their pace so far explains a whole box may move between two frames."""

@@ -13,9 +13,9 @@ from itertools import combinations
 import numpy as np
 
 from features.actors import choose_actors, tidy
+from features.boxes import centres, sizes
 from features.errors import InputError
 from features.people import People
-from features.tracking.boxes import centres, sizes
 from hlstcm.classifier import Classifier
 from hlstcm.profile import STEP_S, Range, Traits, moving_s
 from hlstcm.use.cuts import Cuts

@@ -116,6 +116,20 @@ def test_one_frame_and_odd_boxes_work(extractor, source):
         assert np.isfinite(people.boxes).all()
 
 
+@pytest.mark.parametrize("brightness", [1, 0.03])
+def test_somebody_who_stands_keeps_their_description_and_a_walker_never_does(extractor, brightness):
+    session, noise = extractor.session(), np.random.default_rng(0)
+    frames = []
+    for frame in SCENE.frames()[:8:2]:  # The first figure walks, and the second stands.
+        pixels = (brightness * (frame.pixels + noise.integers(-2, 3, frame.pixels.shape)).clip(0, 255)).astype(np.uint8)
+        key = People.from_boxes(np.array([frame.time_s]), SCENE.boxes(frame.time_s)[None] + [[-20, 0, 20, 0], [0] * 4])
+        frames.append(session.push(replace(frame, pixels=pixels), key))
+    streams = People.joined(frames).streams
+    changed = {name: np.diff(streams[name], axis=0).any(-1) for name in ("appearance", "group")}
+    assert changed["appearance"][:, 0].all() and changed["group"].all()
+    assert brightness < 1 or not changed["appearance"][:, 1].any()
+
+
 def test_the_group_is_one_per_team(extractor, source, whole):
     np.testing.assert_array_equal(whole.streams["group"][:, 0], whole.streams["group"][:, 1])
     teams = only(extractor, source, SCENE.people(every=6, teams=np.array([0, 1])))

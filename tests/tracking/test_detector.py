@@ -29,7 +29,7 @@ def test_boxes_equal_those_of_transformers_as_it_comes(tiny, device):
 
 def test_the_input_size_follows_from_the_frame(tiny):
     detector = Detector(TrackSettings(tiny), "cpu")
-    sizes = {(240, 320): (320, 416), (480, 640): (480, 640), (1080, 1920): (704, 1280), (1, 1): (352, 352)}
+    sizes = {(240, 320): (256, 320), (480, 640): (480, 640), (1080, 1920): (704, 1280), (1, 1): (288, 288)}
     assert {size: detector.resized(np.zeros((*size, 3), np.uint8)).shape[:2] for size in sizes} == sizes
 
 

@@ -60,6 +60,15 @@ def test_batches_across_clips_equal_one_frame_at_a_time_and_a_bad_clip_stops_no_
         assert_same(People.joined([each for each in pushed if each]), people, pixels=1e-3)
 
 
+def test_a_still_stretch_keeps_its_people_whether_batched_or_pushed(settings, tmp_path):
+    source = frames_in(tmp_path / "clip", [0, 1, *[2] * 14, 3, 4])
+    tracker = Tracker(settings, "cpu")
+    ((_, people),), session = tracker.track([source]), tracker.session()
+    assert people.frames == 9 and people.present[1:8].any(1).all()
+    assert (people.ids[2:8] == people.ids[1]).all()
+    assert_same(People.joined(list(filter(None, map(session.push, read_frames(source))))), people, pixels=1e-3)
+
+
 def test_mot_text_has_every_frame_interpolated(tmp_path):
     boxes = np.array([[[10 + 20 * key, 5, 40 + 20 * key, 95], [200, 0, 220, 50]] for key in range(3)], float)
     boxes[[0, 2], 1] = np.nan

@@ -33,3 +33,8 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Intersection over union: (n, 4), (m, 4) -> (n, m)."""
     shared = shared_areas(first, second)
     return shared / (areas(first)[:, None] + areas(second) - shared)
+
+
+def overlap(one: np.ndarray, other: np.ndarray) -> float:
+    """Of two single boxes."""
+    return float(overlaps(one[None], other[None])[0, 0])
