@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import timm
 import torch
-from timm.models._hub import save_for_hf
+from timm.models import save_for_hf
 
 from benchmarks.measuring import hardware, seconds
 from features.devices import best_device
@@ -31,13 +31,17 @@ def _ours(appearance: Appearance, pixels: np.ndarray, people: People, frames: in
     def produce(job: int) -> Iterator[Crops]:
         return (appearance.prepare(Picture(pixels), people) for _ in range(frames // _THREADS))
 
+    def finish(waiting: list[Crops]) -> None:
+        if waiting:
+            appearance.finish([people] * len(waiting), waiting, appearance.describe([each.pixels for each in waiting]))
+
     waiting = []
     for _, crops in run_ahead(produce, _THREADS, _THREADS, batch // 2):
         waiting += [crops] if isinstance(crops, Crops) else []
         if len(waiting) * people.slots >= batch:
-            appearance.finish([people] * len(waiting), waiting)
+            finish(waiting)
             waiting = []
-    appearance.finish([people] * len(waiting), waiting)
+    finish(waiting)
 
 
 @torch.inference_mode()

@@ -1,6 +1,6 @@
 """Tracking and extraction beside plain loops, and memory against a video's length.
 
-HLSTCM_TEST_DATA=FOLDER python -m benchmarks.extraction [--clips 4] [--seconds 4 40]
+HLSTCM_TEST_DATA=FOLDER python -m benchmarks.extraction [--clips 12] [--seconds 4 40]
 
 FOLDER holds data/ut_interaction and models/pose_landmark_full.tflite; without it only memory is measured. Each way
 runs in a process of its own on one thread, as a worker does, and is timed in CPU-seconds once its networks are loaded.
@@ -153,7 +153,7 @@ def _memory(lengths_s: Sequence[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--clips", type=int, default=4, help="how many UT clips to time; 0 for none")
+    parser.add_argument("--clips", type=int, default=12, help="how many UT clips to time; 0 for none")
     parser.add_argument("--seconds", type=int, nargs="*", default=[4, 40], help="lengths of 1080p video")
     arguments = parser.parse_args()
     torch.set_num_threads(1)

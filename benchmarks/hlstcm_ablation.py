@@ -1,4 +1,4 @@
-"""What each departure of the default H-LSTCM buys: python -m benchmarks.hlstcm_ablation UT_FOLDER
+"""What each departure of the default H-LSTCM buys: python -m benchmarks.hlstcm_ablation UT_STUDY
 
 Each variant is trained on one of UT-Interaction's sets and tested on the other, both ways round. That tests all 120
 clips, in scenes that training never showed, with a tenth of the fits that the published protocols take.
@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from benchmarks.extracted import extracted
 from features.clips import Task
-from features.errors import InputError
 from features.people import People
 from hlstcm.classifier import Classifier
 from hlstcm.models.hlstcm.recipes import default_recipe, paper_recipe
@@ -95,35 +95,21 @@ def ablate(task: Task, sets: Sequence[Clips], seeds: int, processes: int) -> Non
             print(f"{name:<28} {percent.mean():5.1f} +- {percent.std():.1f}", flush=True)
 
 
-def extracted_sets(data: Path) -> tuple[Task, list[Clips]]:
-    # Imported here, so that `ablate` runs on a box that cannot decode video.
-    from features.actors import choose_actors
-    from features.datasets.table import list_dataset
-    from features.streams.extractor import Extractor
-    from features.streams.settings import ExtractSettings
-    from features.tracking.settings import TrackSettings
-    from features.tracking.tracker import Tracker
-
-    def checked(result: People | InputError) -> People:
-        if isinstance(result, InputError):
-            raise result
-        return result
-
-    listing, tracker, extractor = list_dataset("ut", data), Tracker(TrackSettings()), Extractor(ExtractSettings())
+def sets_of(study: Path) -> tuple[Task, list[Clips]]:
+    _, listing, actors = extracted(study)
     sets = []
     for protocol in listing.protocols:
         clips = [clip for clip in listing.clips if any(clip.id in fold.test for fold in protocol.folds)]
-        tracks = dict(tracker.track([clip.source for clip in clips]))
-        found = dict(extractor.extract([(clip.source, checked(tracks[index])) for index, clip in enumerate(clips)]))
-        people = [choose_actors(checked(found[index]), listing.task) for index in range(len(clips))]
-        sets.append(Clips(people, [listing.task.classes.index(clip.label) for clip in clips]))
+        sets.append(
+            Clips([actors[clip.id] for clip in clips], [listing.task.classes.index(clip.label) for clip in clips])
+        )
     return listing.task, sets
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with both of UT-Interaction's segmented sets")
+    parser.add_argument("study", type=Path, help="a study of UT-Interaction that has been extracted for `hlstcm`")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
-    ablate(*extracted_sets(arguments.data), arguments.seeds, arguments.processes)
+    ablate(*sets_of(arguments.study), arguments.seeds, arguments.processes)

@@ -1,5 +1,6 @@
 """One H-LSTCM training step at the paper's sizes, against eager fp32 PyTorch: python -m benchmarks.hlstcm_step"""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 
@@ -86,6 +87,7 @@ def random_batch(steps: int, people: int) -> Batch:
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", "LSTM with projections")  # Torch's own, in the baseline.
     device = best_device()
     peaks = {dtype: peak_flops(device, dtype) for dtype in dict.fromkeys([torch.float32, fast_dtype(device)])}
     print(f"H-LSTCM training step, {CLIPS} clips, on {hardware(device)}")

@@ -1,6 +1,5 @@
 """One IRN training step at the paper's sizes, against eager fp32 PyTorch: python -m benchmarks.irn_step"""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -59,12 +58,6 @@ def our_step(recipe: Recipe, batch: Batch, targets: Tensor, mixed_precision: boo
     return partial(Updater(network, replace(recipe.training, mixed_precision=mixed_precision)), batch, targets)
 
 
-def in_a_row(make_step: Callable[[], Step], count: int) -> Step:
-    """Training never waits for a GPU between steps, so neither side does here."""
-    step = make_step()
-    return lambda: [step() for _ in range(count)]
-
-
 def operations() -> int:
     """In `g`'s products as the paper writes them: forward, the weights' gradients, and the hidden layers' gradients."""
     return 2 * WINDOWS * PAIRS * (3 * sum(inputs * outputs for inputs, outputs in pairwise(G)) - G[0] * G[1])
@@ -94,11 +87,9 @@ def main() -> None:
         name = "ours " + str(dtype).removeprefix("torch.")
         rows.append((name, dtype, partial(our_step, *arguments, dtype != torch.float32)))
     print(f"{'':<14} {'ms':>8} {'ratio':>6} {'peak MB':>8} {'of eager':>8} {'of peak':>7}")
-    steps = 10 if device.type == "cuda" else 1
     baseline = None
     for name, dtype, make_step in rows:
-        found = measure(partial(in_a_row, make_step, steps), device, repeats=5)
-        found = replace(found, seconds=found.seconds / steps)
+        found = measure(make_step, device, repeats=20 if device.type == "cuda" else 5)
         baseline = baseline or found
         print(
             f"{name:<14} {1e3 * found.seconds:>8.1f} {baseline.seconds / found.seconds:>5.1f}x "

@@ -1,6 +1,7 @@
 """Time, peak memory and the machine's matrix-product peak. Needs torch alone."""
 
 import gc
+import os
 import platform
 import statistics
 import time
@@ -54,6 +55,7 @@ def peak_bytes(work: Step, device: torch.device) -> int:
         before = torch.cuda.memory_allocated(device)
         work()
         return torch.cuda.max_memory_allocated(device) - before
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or the profiler prints a line as it starts and stops.
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
         work()
     events = [event for event in profiler.profiler.kineto_results.events() if event.name() == "[memory]"]

@@ -14,11 +14,21 @@ from benchmarks.study import init, report
 CLASSES = 26
 
 
+def _body(random: np.random.Generator) -> np.ndarray:
+    return np.stack([random.normal(0, 0.15, 25), np.linspace(-0.85, 0.85, 25), random.normal(0, 0.05, 25)], axis=-1)
+
+
+def crowd(frames: int, people: int) -> np.ndarray:
+    """(frames, people, 25, 3): people who stand in a row and tremble, in metres."""
+    random = np.random.default_rng(0)
+    places = np.array([[[1.2 * place, 0, 3]] for place in range(people)])
+    return _body(random) + places + random.normal(0, 0.01, (frames, people, 25, 3))
+
+
 def generate(folder: Path, clips: int) -> Path:
     """Two bodies of 25 joints for 60 to 120 frames, each class with its own sway. Half are for testing."""
     random = np.random.default_rng(0)
-    body = np.stack([random.normal(0, 0.15, 25), np.linspace(-0.85, 0.85, 25), random.normal(0, 0.05, 25)], axis=-1)
-    pair = body + np.array([[[-0.6, 0, 3]], [[0.6, 0, 3]]])
+    pair = _body(random) + np.array([[[-0.6, 0, 3]], [[0.6, 0, 3]]])
     sways = random.normal(0, 0.1, (CLASSES, 2, 25, 3))
     folder.mkdir(parents=True)
     rows = ["path,label,split"]

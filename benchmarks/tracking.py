@@ -1,6 +1,6 @@
 """Tracking quality and the detector's speed.
 
-python -m benchmarks.tracking idf1 MOT_SEQUENCE [--bytetrack]
+python -m benchmarks.tracking idf1 MOT_SEQUENCE [--bytetrack] [--starts 5] [--scale 2]
 python -m benchmarks.tracking sheets UT_FOLDER OUT_FOLDER
 python -m benchmarks.tracking speed VIDEO
 """
@@ -9,8 +9,10 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -43,15 +45,25 @@ def idf1(truth: np.ndarray, found: np.ndarray) -> float:
     return float(2 * agreed[linear_sum_assignment(agreed, maximize=True)].sum() / (len(truth) + len(found)))
 
 
-def _score(sequence: Path, bytetrack: bool) -> None:
-    source = Source(str(sequence / "img1"), fps=sequence_fps(sequence / "img1"))
-    truth = np.loadtxt(sequence / "gt" / "gt.txt", delimiter=",")
-    trackers = {"hlstcm": write_tracks, **({"ByteTrack": _bytetrack} if bytetrack else {})}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, write in trackers.items():
-            write(source, Path(folder, name), TrackSettings())
-            found = np.loadtxt(Path(folder, name), delimiter=",", ndmin=2).reshape(-1, 10)
-            print(f"{sequence.name}, {name}: IDF1 {idf1(truth[truth[:, 6] != 0], found):.3f}")
+def _score(sequence: Path, bytetrack: bool, starts: int, scale: float) -> None:
+    """The sequence as it is, or from each of its first few frames, forwards and reversed."""
+    fps, truth = sequence_fps(sequence / "img1"), np.loadtxt(sequence / "gt" / "gt.txt", delimiter=",")
+    truth = truth[truth[:, 6] != 0, :6] * (1, 1, *[scale] * 4)
+    resize = partial(cv2.resize, dsize=None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    frames = [resize(frame.pixels[..., ::-1]) for frame in read_frames(Source(str(sequence / "img1")))]
+    numbers = np.arange(len(frames))
+    orders = [way[start:] for way in (numbers, numbers[::-1]) for start in range(starts)] or [numbers]
+    for name, write in {"hlstcm": write_tracks, **({"ByteTrack": _bytetrack} if bytetrack else {})}.items():
+        scores = []
+        for order in orders:
+            with tempfile.TemporaryDirectory() as folder:
+                for place, number in enumerate(order):
+                    cv2.imwrite(f"{folder}/{place}.bmp", frames[number])
+                write(Source(folder, fps=fps), Path(folder, "tracks.txt"), TrackSettings())
+                found = np.loadtxt(Path(folder, "tracks.txt"), delimiter=",", ndmin=2).reshape(-1, 10)
+            found[:, 0] = order[found[:, 0].astype(int) - 1] + 1
+            scores.append(idf1(truth[np.isin(truth[:, 0], order + 1)], found))
+        print(f"{sequence.name}, {name}: IDF1 {np.mean(scores):.3f} ({min(scores):.2f} to {max(scores):.2f})")
 
 
 def _bytetrack(source: Source, path: Path, settings: TrackSettings) -> None:
@@ -126,9 +138,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path, nargs="?", default=Path("sheets"))
     parser.add_argument("--bytetrack", action="store_true", help="compare with it; needs `pip install trackers`")
+    parser.add_argument("--starts", type=int, default=0, help="score from this many first frames, both ways")
+    parser.add_argument("--scale", type=float, default=1, help="resize the frames first")
     arguments = parser.parse_args()
     if arguments.what == "idf1":
-        _score(arguments.data, arguments.bytetrack)
+        _score(arguments.data, arguments.bytetrack, arguments.starts, arguments.scale)
     elif arguments.what == "sheets":
         _sheets(arguments.data, arguments.out)
     else:

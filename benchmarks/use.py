@@ -1,4 +1,4 @@
-"""How a study's UT models do in use: on altered clips, on long video, on passers-by, and in time.
+"""How a study's UT models do in use: on altered clips, on long video and on passers-by.
 
     python -m benchmarks.use STUDY --ut UT_FOLDER --tud TUD-Campus/img1 [--model fusion] [--limit 6] [--only timeline]
 
@@ -6,11 +6,8 @@ Every clip is labelled by the fold model that never saw its sequence.
 """
 
 import argparse
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -24,9 +21,8 @@ import psutil
 import hlstcm
 from features.clips import Clip
 from features.datasets.table import list_dataset
-from features.video.reading import frame_times, read_frames
+from features.video.reading import read_frames
 from features.video.writing import write_video
-from hlstcm.use.predictor import Predictor
 from hlstcm.use.timeline import Segment
 
 FPS = 30
@@ -143,32 +139,8 @@ def timelines(sequences: Sequence[Unseen], scratch: Path) -> None:
     print(f"segment F1 at overlap 0.5: {2 * right / (reported + true):.2f} on {true} segments", flush=True)
 
 
-def median_s(work: Callable[[], object], repeats: int) -> float:
-    work()
-    times_s = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times_s.append(time.perf_counter() - start)
-    return statistics.median(times_s)
-
-
-def latencies(model: Predictor, clips: Sequence[Clip], pose_model: Path) -> None:
-    clip = min(clips, key=lambda clip: abs(frame_times(clip.source.paths[0])[-1] - 4))
-    length_s = frame_times(clip.source.paths[0])[-1]
-    print(f"a video of {length_s:.1f} s: {median_s(partial(model.predict, clip.source), 3):.2f} s", flush=True)
-    if pose_model.is_dir():
-        poses = hlstcm.load(pose_model)
-        keypoints = poses.people(clip.source).keypoints
-        assert keypoints is not None
-        taken_s = median_s(partial(poses.predict, keypoints, fps=poses.extract.fps), 50)
-        print(f"keypoints of shape {keypoints.shape}: {1000 * taken_s:.1f} ms")
-    ask = partial(subprocess.run, [Path(sys.executable).with_name("hlstcm"), "--help"], capture_output=True, check=True)
-    print(f"hlstcm --help: {median_s(ask, 5):.2f} s", flush=True)
-
-
 def main() -> None:
-    measures = ["altered", "timeline", "passers", "latency"]
+    measures = ["altered", "timeline", "passers"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("study", type=Path)
     parser.add_argument("--ut", type=Path, required=True)
@@ -181,9 +153,6 @@ def main() -> None:
     sequences = unseen_sequences(options.study, options.ut, options.model, options.seed)
     model = hlstcm.load(sequences[0].model)
     with tempfile.TemporaryDirectory() as scratch:
-        if "latency" in options.only:
-            clips = [clip for each in sequences for clip in each.clips]
-            latencies(model, clips, options.study / "models" / "ut" / "irn")
         if "passers" in options.only and options.tud:
             print(f"TUD-Campus: {len(model.timeline(options.tud, fps=25))} interactions", flush=True)
         if "timeline" in options.only:

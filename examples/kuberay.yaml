@@ -43,3 +43,18 @@ spec:
               resources:  # The CPUs decode video and compute flow for the GPU.
                 requests: {cpu: "16", memory: 48Gi, nvidia.com/gpu: "1"}
                 limits: {cpu: "16", memory: 48Gi, nvidia.com/gpu: "1"}
+    - groupName: decoders  # Optional: with `ray.decoders` set, these do the CPU side of extraction for the GPUs.
+      replicas: 0
+      minReplicas: 0
+      maxReplicas: 16
+      rayStartParams: {}
+      template:
+        spec:
+          containers:
+            - name: decoder
+              image: *image
+              env: *environment
+              envFrom: *credentials
+              resources:
+                requests: {cpu: "16", memory: 32Gi}
+                limits: {cpu: "16", memory: 32Gi}

@@ -1,6 +1,5 @@
 """Pretrained networks by hub name or path."""
 
-import os
 import re
 from pathlib import Path
 
@@ -22,17 +21,6 @@ def fetch_model(name_or_folder: str | Path) -> Path:
     if not _HUB_NAME.fullmatch(name) or name.endswith(_FILE_SUFFIXES):
         raise InputError(f'model "{name}" is neither a hub name (owner/model) nor a path that exists')
     return _cached(name) or _download(name)
-
-
-def save_whole(path: Path, content: bytes) -> None:
-    """Writes a downloaded file so that no other process sees a part of it."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror})") from error
 
 
 def _holds_model(folder: Path) -> bool:

@@ -6,24 +6,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from features.clips import Task
+from features.ranges import require_positive, require_within
 
 if TYPE_CHECKING:
     from hlstcm.models.network import Network
 
 Preset = Literal["default", "paper"]
 Combine = Literal["mean", "product"]
-
-
-def _check_positive(settings: object, *names: str) -> None:
-    for name in names:
-        if (value := getattr(settings, name)) is not None and not value > 0:
-            raise ValueError(f"{name} must be above 0, not {value}")
-
-
-def _check_range(settings: object, most: float, *names: str) -> None:
-    for name in names:
-        if not 0 <= (value := getattr(settings, name)) <= most:
-            raise ValueError(f"{name} must be from 0 to {most}, not {value}")
 
 
 @dataclass(frozen=True)
@@ -77,7 +66,7 @@ class Sampling:
     """Steps at this rate, so that longer clips have more of them."""
 
     def __post_init__(self) -> None:
-        _check_positive(self, "steps", "fps")
+        require_positive(self, "steps", "fps")
 
 
 @dataclass(frozen=True)
@@ -101,9 +90,9 @@ class Augmentation:
     """With `mirror`. Below a half, it leaves the network some sense of which hand people favour."""
 
     def __post_init__(self) -> None:
-        _check_range(self, 0.9, "time_crop", "stretch", "joint_noise", "joint_dropout")
-        _check_range(self, 180, "rotation_degrees")
-        _check_range(self, 1, "mirror_chance")
+        require_within(self, 0, 0.9, "time_crop", "stretch", "joint_noise", "joint_dropout")
+        require_within(self, 0, 180, "rotation_degrees")
+        require_within(self, 0, 1, "mirror_chance")
 
 
 @dataclass(frozen=True)
@@ -137,10 +126,10 @@ class Training:
     """Train in bf16 where the hardware has it."""
 
     def __post_init__(self) -> None:
-        _check_positive(self, "learning_rate", "decay_every_epochs", "epochs", "updates", "clip_gradient")
-        _check_positive(self, "batch_size", "clips_per_pass")
-        _check_range(self, 1, "decay", "momentum", "label_smoothing", "weight_averaging")
-        _check_range(self, 100, "weight_decay")
+        require_positive(self, "learning_rate", "decay_every_epochs", "epochs", "updates", "clip_gradient")
+        require_positive(self, "batch_size", "clips_per_pass")
+        require_within(self, 0, 1, "decay", "momentum", "label_smoothing", "weight_averaging")
+        require_within(self, 0, 100, "weight_decay")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -22,6 +21,7 @@ import hlstcm.models.table  # noqa: F401  (defines the architectures that a save
 from features.clips import Task
 from features.errors import InputError
 from features.skeletons import Skeleton
+from features.storage import local
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
 from hlstcm.classifier import Classifier
@@ -158,9 +158,7 @@ def save_model(
     whole = _Description(
         classifier.task, track, extract, tuple(skeletons), dict(about), classifier.combine, described, digest
     )
-    partial = folder / f".{uuid.uuid4().hex}.partial"
-    partial.write_bytes(_to_json(whole))
-    partial.replace(folder / DESCRIPTION_FILE)
+    local(folder / DESCRIPTION_FILE).write(_to_json(whole))
 
 
 def load_model(folder: str | os.PathLike[str], device: torch.device | str = "cpu") -> SavedModel:

@@ -1,4 +1,7 @@
-"""The docs stay true: their links lead somewhere, their commands and settings exist, and their examples run."""
+"""The docs stay true: their links lead somewhere, their commands and settings exist, and their examples run.
+
+The examples that need a study are in workflows/test_manual.py.
+"""
 
 import json
 import re
@@ -11,6 +14,7 @@ import typer.main
 from ruamel.yaml import YAML
 
 from features.video.writing import write_video
+from tests.manual import blocks
 from tests.workflows import studies
 from tests.workflows.studies import REPOSITORY, run
 from workflows.cli import app
@@ -18,10 +22,6 @@ from workflows.study.params import checked
 
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, *languages):
-    return re.findall(rf"^```(?:{'|'.join(languages)})\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
 @each_page

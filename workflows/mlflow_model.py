@@ -1,5 +1,7 @@
 """A saved model as an MLflow model. It names this module as its loader, so it carries neither code nor pickles."""
 
+import atexit
+import shutil
 import tempfile
 import warnings
 from importlib.metadata import version
@@ -43,8 +45,10 @@ def model_folder(model: str) -> Path:
 
     if not mlflow.is_tracking_uri_set():
         mlflow.set_tracking_uri(tracking_uri(Study.here()))
+    copy = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, copy, ignore_errors=True)  # Not sooner: its pose file is read with the first video.
     try:
-        folder = Path(mlflow.artifacts.download_artifacts(model))
+        folder = Path(mlflow.artifacts.download_artifacts(model, dst_path=copy))
     except (mlflow.MlflowException, OSError) as error:
         raise InputError(f"{model}: {' '.join(str(error).split())}") from error
     return folder / "data" / "model" if (folder / "MLmodel").exists() else folder

@@ -15,8 +15,8 @@ from features.datasets.table import list_dataset
 from features.digests import content_digest
 from features.errors import InputError
 from features.formats.supplied import read_as_written
-from features.formats.timing import clip_span
 from features.skeletons import Skeleton
+from features.video.files import clip_span
 from features.video.reading import frame_times
 
 

@@ -13,7 +13,7 @@ from features.datasets.copies import leaks, recordings_of
 from features.datasets.precomputed import with_poses
 from features.datasets.request import Digest, Request
 from features.digests import content_digest
-from features.errors import InputError
+from features.errors import InputError, unknown
 from features.skeletons import Skeleton
 
 
@@ -46,7 +46,7 @@ def list_dataset(
     digest: Digest = content_digest,
 ) -> Listing:
     """Raises InputError if there is nothing to list. Whatever else is wrong is in the listing's `problems`."""
-    dataset = _dataset(name)
+    dataset = dataset_named(name)
     with _request(data, skeletons, digest) as request:
         listing = dataset.list_clips(request)
         listing = listing if poses is None else with_poses(listing, Path(poses).absolute())
@@ -56,22 +56,20 @@ def list_dataset(
     return replace(listing, problems=(*listing.problems, *leaks(listing.clips, listing.protocols, recordings)))
 
 
-def contents(name: str, data: Path, poses: Path | None = None) -> tuple[bool, bool]:
-    """Whether every clip has video, and whether poses come with them. No clip is read."""
-    dataset = _dataset(name)
+def has_video(name: str, data: Path) -> bool:
+    """Whether every clip has video. No clip is read."""
+    dataset = dataset_named(name)
     if dataset.video or dataset.poses:
-        return dataset.video, dataset.poses or poses is not None
+        return dataset.video
     with _request(data) as request:
-        sources = [entry.clip.source for entry in folder.find_entries(request)[0].entries]
-    video = all(source.video for source in sources)
-    return video, not video or poses is not None or bool(sources and all(source.poses for source in sources))
+        return all(entry.clip.source.video for entry in folder.find_entries(request)[0].entries)
 
 
 def watched_paths(name: str, data: Path, poses: Path | None = None) -> tuple[Path, ...]:
     """The files and folders on which the listing depends. Some may not exist."""
     data = Path(data).absolute()
     named: set[Path] = set()
-    if _dataset(name).list_clips is folder.list_folder:
+    if dataset_named(name).list_clips is folder.list_folder:
         with suppress(InputError, OSError):  # listing will say what is wrong
             named = paths_in(table) if (table := table_in(data)) else named
     outside = sorted(path for path in named if not path.is_relative_to(data) or _is_hidden(path.relative_to(data)))
@@ -83,9 +81,9 @@ def _is_hidden(below: Path) -> bool:
     return any(part.startswith(".") for part in below.parts)
 
 
-def _dataset(name: str) -> Dataset:
+def dataset_named(name: str) -> Dataset:
     if name not in DATASETS:
-        raise InputError(f'there is no dataset "{name}"; choose from {", ".join(DATASETS)}')
+        raise InputError(unknown("dataset", name, DATASETS))
     return DATASETS[name]
 
 

@@ -9,7 +9,7 @@ from features.errors import InputError
 from features.formats.sightings import MAX_FRAMES, Sightings
 from features.formats.text import naming
 from features.people import People
-from features.video.files import DEFAULT_FPS, IMAGE_SUFFIXES, numbered_files, span
+from features.video.files import DEFAULT_FPS, IMAGE_SUFFIXES, clip_span, numbered_files, span
 from features.video.reading import frame_times
 
 _SLACK = 2
@@ -34,17 +34,6 @@ def timed(seen: Sightings, source: Source, path: str) -> People:
             return seen.people(np.array([np.iinfo(np.int64).min]), np.zeros(1))
     with naming(path):
         return seen.people(frames[clip], (times_s[clip] - origin_s).clip(min=0))
-
-
-def clip_span(times_s: np.ndarray, source: Source) -> slice:
-    clip = span(times_s, source.start_s, source.end_s)
-    if clip.start >= clip.stop:
-        until = "its end" if source.end_s is None else f"{source.end_s:g} s"
-        raise InputError(
-            f"{source.paths[0]}: has no frame from {source.start_s or 0:g} s to {until} "
-            f"(its last is at {times_s[-1]:.2f} s)"
-        )
-    return clip
 
 
 def _own_clock(seen: Sightings, source: Source) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """ViTPose (Xu et al., 2022) through transformers: each person's joints from their box, in batches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,13 +9,16 @@ import torch
 from torch import Tensor
 
 from features.devices import fast_dtype
-from features.errors import InputError
+from features.errors import InputError, first_line
 from features.people import People
+from features.pretrained import load_pretrained
 from features.skeletons import SKELETONS
 from features.streams.picture import Picture, body_size
-from features.streams.pretrained import first_line, load_pretrained
 
 _SKELETON = SKELETONS["coco17"]
+
+Poses = list[dict[str, Tensor]]
+"""One frame's: the `keypoints` and `scores` of each person."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +59,11 @@ class VitPose:
         inputs = self._processor(image, boxes=[boxes], input_data_format="channels_last", return_tensors="pt")
         return Bodies(inputs["pixel_values"], boxes, smaller)
 
-    def finish(self, frames: Sequence[People], prepared: Sequence[Bodies | None]) -> list[People]:
-        """The frames with their joints added, by one pass through the network."""
-        waiting = [bodies for bodies in prepared if bodies]
-        poses = iter(self._estimate(waiting) if waiting else ())
+    def finish(
+        self, frames: Sequence[People], prepared: Sequence[Bodies | None], estimated: Iterable[Poses]
+    ) -> list[People]:
+        """The frames with their joints added."""
+        poses = iter(estimated)
         results = []
         for people, bodies in zip(frames, prepared, strict=True):
             joints = np.full((*people.ids.shape, len(_SKELETON.joints), 3), np.nan, np.float32)
@@ -72,7 +76,8 @@ class VitPose:
         return results
 
     @torch.inference_mode()
-    def _estimate(self, waiting: Sequence[Bodies]) -> list[list[dict[str, Tensor]]]:
+    def estimate(self, waiting: Sequence[Bodies]) -> list[Poses]:
+        """By one pass through the network."""
         pixels = torch.cat([bodies.pixels for bodies in waiting]).to(self._device)
         coco = torch.zeros(len(pixels), dtype=torch.long, device=self._device) if self._has_experts else None
         dtype = fast_dtype(self._device)

@@ -1,6 +1,6 @@
 """The appearance and group streams: a backbone's description of each person, and of the people together."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,13 +51,17 @@ class Appearance:
         pixels = self._cropper.cut(picture, np.stack([windows[subject] for subject in new])) if new else None
         return Crops(kept | new, list(new.values()), pixels)
 
-    def finish(self, frames: Sequence[People], prepared: Sequence[Crops]) -> list[People]:
-        """The frames with their streams added, by one pass through the backbone. Those of a clip come in order."""
-        if pixels := [crops.pixels for crops in prepared if crops.pixels is not None]:
-            described = self._backbone.describe(self._cropper.gather(pixels)).swapaxes(0, 1)
-            awaited = [description for crops in prepared for description in crops.awaited]
-            for description, values in zip(awaited, described, strict=True):
-                description.values = values
+    def describe(self, pixels: Sequence[Tensor]) -> np.ndarray:
+        """Several frames' `Crops.pixels` -> (crops, plain or mirrored, width), by one pass through the backbone."""
+        return self._backbone.describe(self._cropper.gather(pixels)).swapaxes(0, 1)
+
+    def finish(
+        self, frames: Sequence[People], prepared: Sequence[Crops], described: Iterable[np.ndarray]
+    ) -> list[People]:
+        """The frames with their streams added. Those of a clip come in order."""
+        awaited = [description for crops in prepared for description in crops.awaited]
+        for description, values in zip(awaited, described, strict=True):
+            description.values = values
         return [self._with_streams(people, crops) for people, crops in zip(frames, prepared, strict=True)]
 
     def _windows(self, people: People) -> dict[_Subject, np.ndarray]:
@@ -73,7 +77,7 @@ class Appearance:
 
     def _with_streams(self, people: People, crops: Crops) -> People:
         shape = (2, *people.ids.shape, self._backbone.width)
-        values = {name: np.full(shape, np.nan, np.float16) for name in self._streams}
+        values: dict[str, np.ndarray] = {name: np.full(shape, np.nan, np.float16) for name in self._streams}
         for (name, ids), description in crops.descriptions.items():
             assert description.values is not None
             values[name][:, np.isin(people.ids, ids)] = description.values[:, None]

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from features.devices import fast_dtype
-from features.errors import InputError
-from features.streams.pretrained import first_line, load_pretrained
+from features.errors import InputError, first_line
+from features.pretrained import load_pretrained
 from features.streams.settings import AppearanceSettings
 from features.streams.weights import find_backbone
 

@@ -42,12 +42,14 @@ class Cropper:
             return cut_on_device(picture.pixels, boxes, self._size, self._device)
 
     def gather(self, crops: Sequence[Tensor]) -> Tensor:
+        """They may also come from a cropper on a CPU."""
         if self._uploads is not None:
             stream = torch.cuda.current_stream(self._device)
             stream.wait_stream(self._uploads)
             for each in crops:
-                each.record_stream(stream)
-        return torch.cat(list(crops))
+                if each.is_cuda:
+                    each.record_stream(stream)
+        return torch.cat(list(crops)).to(self._device)
 
 
 def cut_on_device(pixels: np.ndarray, boxes: np.ndarray, size: int, device: torch.device) -> Tensor:

@@ -21,7 +21,7 @@ from features.video.reading import SAME_TIME_S, read_frames
 if TYPE_CHECKING:
     import torch
 
-    from features.streams.session import Networks, Session, Step
+    from features.streams.session import Inputs, Networks, Outputs, Session, Step
 
 Job = tuple[Source, People | None]
 """A clip, and the tracker's people at its key frames; None if it supplies its own boxes or poses."""
@@ -30,7 +30,10 @@ BATCH_PEOPLE = {"cpu": 32, "cuda": 256}
 
 
 class Extractor:
-    """`decoders` threads decode clips side by side and do each frame's own work; the caller's runs the batches."""
+    """`decoders` threads decode clips side by side and do each frame's own work; the caller's runs the batches.
+
+    `relay` runs the batches in its place, through a `Networks.forward` elsewhere, such as on another machine's GPU.
+    """
 
     def __init__(
         self,
@@ -38,15 +41,16 @@ class Extractor:
         device: "torch.device | str | None" = None,
         skeletons: Sequence[Skeleton] = (),
         decoders: int = 1,
+        relay: "Callable[[Inputs], Outputs] | None" = None,
     ) -> None:
         self.settings = settings
-        self._device, self._skeletons, self._decoders = device, skeletons, decoders
+        self._device, self._skeletons, self._decoders, self._relay = device, skeletons, decoders, relay
 
     @cached_property
     def _networks(self) -> "Networks":
         from features.streams.session import Networks
 
-        return Networks(self.settings, self._device)
+        return Networks(self.settings, self._device, self._relay)
 
     def session(self) -> "Session":
         """For frames that arrive one by one. It gives what `extract` gives for the same frames."""

@@ -1,6 +1,6 @@
 """One clip's extraction, a frame at a time. Whole clips and live streams both go through here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,9 +16,10 @@ from features.streams.unmoved import Unmoved
 from features.video.reading import Frame, Sampler
 
 if TYPE_CHECKING:
+    import numpy as np
     import torch
 
-    from features.pose.vitpose import Bodies, VitPose
+    from features.pose.vitpose import Bodies, Poses, VitPose
     from features.streams.appearance import Appearance, Crops
 
 
@@ -31,11 +32,21 @@ class Step:
     bodies: "Bodies | None"
 
 
+Inputs = tuple[list["torch.Tensor"], list["Bodies"]]
+Outputs = tuple[Iterable["np.ndarray"], Iterable["Poses"]]
+"""A batch for the backbone and for ViTPose, and what they make of it."""
+
+
 class Networks:
     """The networks that the settings ask for, each loaded at its first use. Only some of them need torch."""
 
-    def __init__(self, settings: ExtractSettings, device: "torch.device | str | None") -> None:
-        self.settings, self._device = settings, device
+    def __init__(
+        self,
+        settings: ExtractSettings,
+        device: "torch.device | str | None" = None,
+        relay: Callable[[Inputs], Outputs] | None = None,
+    ) -> None:
+        self.settings, self._device, self._forward = settings, device, relay or self.forward
 
     @cached_property
     def device(self) -> "torch.device":
@@ -67,15 +78,26 @@ class Networks:
         loaded = self.appearance, self.pose if with_pose and "pose" in self.settings.streams else None
         return any(each and not isinstance(each, BlazePose) for each in loaded) and self.device.type == "cuda"
 
+    def forward(self, batch: Inputs) -> Outputs:
+        """All the work that suits a GPU."""
+        pixels, bodies = batch
+        described = self.appearance.describe(pixels) if pixels and self.appearance else ()
+        return described, self.pose.estimate(bodies) if bodies and not isinstance(self.pose, BlazePose) else ()
+
     def finish(self, steps: Sequence[Step]) -> list[People]:
         """Runs the batched networks, on frames of any clips."""
-        frames = [step.people for step in steps]
+        frames, crops = [step.people for step in steps], [step.crops for step in steps if step.crops]
+        batch = (
+            [each.pixels for each in crops if each.pixels is not None],
+            [step.bodies for step in steps if step.bodies],
+        )
+        described, poses = self._forward(batch) if any(batch) else ((), ())
         if self.appearance:
-            frames = self.appearance.finish(frames, [step.crops for step in steps if step.crops])
+            frames = self.appearance.finish(frames, crops, described)
         unposed = [place for place, people in enumerate(frames) if people.keypoints is None]
         if unposed and "pose" in self.settings.streams and not isinstance(self.pose, BlazePose):
-            posed = self.pose.finish([frames[place] for place in unposed], [steps[place].bodies for place in unposed])
-            for place, people in zip(unposed, posed, strict=True):
+            waiting = [frames[place] for place in unposed], [steps[place].bodies for place in unposed]
+            for place, people in zip(unposed, self.pose.finish(*waiting, poses), strict=True):
                 frames[place] = people
         return frames
 

@@ -4,14 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from features.pose.download import find_pose_model
+from features.ranges import require_within
 from features.streams.weights import ALEXNET, find_backbone
 
 STREAMS = ("appearance", "motion", "group", "pose")
-
-
-def _require(name: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise ValueError(f"{name} must be from {low} to {high}, not {value}")
 
 
 @dataclass(frozen=True)
@@ -30,11 +26,10 @@ class AppearanceSettings:
     """The crop is a square of this many body heights around the person. With null it is their box, stretched."""
 
     def __post_init__(self) -> None:
-        _require("size", self.size, 32, 1024)
-        _require("stage", self.stage, -64, -1)
-        _require("grid", self.grid, 1, 16)
-        if self.context is not None:
-            _require("context", self.context, 0.5, 4)
+        require_within(self, 32, 1024, "size")
+        require_within(self, -64, -1, "stage")
+        require_within(self, 1, 16, "grid")
+        require_within(self, 0.5, 4, "context")
 
 
 @dataclass(frozen=True)
@@ -43,7 +38,7 @@ class MotionSettings:
     """Optical flow around a person is pooled to grid x grid cells."""
 
     def __post_init__(self) -> None:
-        _require("grid", self.grid, 1, 32)
+        require_within(self, 1, 32, "grid")
 
 
 @dataclass(frozen=True)
@@ -62,8 +57,7 @@ class ExtractSettings:
     pose: PoseSettings = field(default_factory=PoseSettings)
 
     def __post_init__(self) -> None:
-        if self.fps is not None:
-            _require("fps", self.fps, 0.1, 1000)
+        require_within(self, 0.1, 1000, "fps")
         for stream in self.streams:
             if stream not in STREAMS:
                 raise ValueError(f'streams: "{stream}" is not one of {", ".join(STREAMS)}')

@@ -7,7 +7,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from features.errors import InputError
-from features.hub import fetch_model, save_whole
+from features.hub import fetch_model
+from features.storage import local
 
 ALEXNET = "alexnet"
 ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
@@ -31,5 +32,5 @@ def fetch_checkpoint(url: str) -> Path:
             raise InputError(f"{url} cannot be fetched ({error}): {advice}") from error
         if not hashlib.sha256(content).hexdigest().startswith(path.stem.rpartition("-")[2]):
             raise InputError(f"{url} arrived with a wrong checksum: {advice}")
-        save_whole(path, content)
+        local(path).write(content)
     return path

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,8 +10,9 @@ import torch
 from torch import nn
 
 from features.devices import best_device, fast_dtype
-from features.errors import InputError
+from features.errors import InputError, first_line
 from features.hub import fetch_model
+from features.pretrained import load_pretrained
 from features.tracking.following import Detections
 from features.tracking.settings import TrackSettings
 
@@ -30,19 +32,21 @@ class Detector:
         self._people = [label for label, name in network.config.id2label.items() if name.lower() == "person"]
         if not self._people:
             raise InputError(f'detector "{settings.detector}" has no label "person"')
-        _fold_batch_norms(network.eval())
+        _fold_batch_norms(network)
         # Torch's fused attention is slower in bf16 on a CPU. The plain one needs memory for all pairs of patches.
         if self._device.type == "cpu" and self._dtype == torch.bfloat16 and settings.max_size_px <= 1280:
             network.set_attn_implementation("eager")
         self._network = network.to(self._device, self._dtype, memory_format=torch.channels_last)
         processor = self._processor
+        self.any_size = not processor.size.height
+        """False for a network that was trained at one size only, as RT-DETR is."""
         mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0.0, 1.0)
         self._mean, self._std = (255 * torch.tensor(value, device=self._device) for value in (mean, std))
 
     def resized(self, pixels: np.ndarray) -> np.ndarray:
         """An RGB frame at the size at which the network sees it."""
         height, width = pixels.shape[:2]
-        if self._processor.size.height:  # Trained at one size only, as RT-DETR is.
+        if not self.any_size:
             shape = (self._processor.size.width, self._processor.size.height)
         else:
             size = (height * width) ** 0.5
@@ -68,24 +72,20 @@ class Detector:
         return found
 
 
-def _load(name: str):  # type: ignore[no-untyped-def]  # The classes are chosen by the model's files.
+def _load(name: str) -> tuple[Any, Any]:
+    """The network and its image processor, whose classes are chosen by the model's files."""
     folder = fetch_model(name)
     from transformers import AutoImageProcessor, AutoModelForObjectDetection
-    from transformers.utils import logging
 
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
     try:
-        network, report = AutoModelForObjectDetection.from_pretrained(
-            folder, local_files_only=True, trust_remote_code=False, output_loading_info=True
-        )
-        processor = AutoImageProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+        network = load_pretrained(AutoModelForObjectDetection, folder)
+        return network, AutoImageProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+    except InputError:
+        raise
     except Exception as error:  # transformers, safetensors and the system each raise their own.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f'detector "{name}" is not an object detector that transformers can load: {cause}') from error
-    if report["missing_keys"]:
-        raise InputError(f'detector "{name}" has no weights for {min(report["missing_keys"])}')
-    return network, processor
+        raise InputError(
+            f'detector "{name}" is not an object detector that transformers can load: {first_line(error)}'
+        ) from error
 
 
 def _fold_batch_norms(network: nn.Module) -> None:

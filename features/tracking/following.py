@@ -73,8 +73,8 @@ class Follower:
         found = self._match(self._association.known, boxes, colours, strong, _LIMIT)
         left = [person for person in self._association.known if person.seen_s < time_s and person.sightings > 1]
         found |= self._match(left, boxes, colours, ~strong, _WEAK_LIMIT)
-        heights = boxes[:, 3] - boxes[:, 1]
-        least = min(self._settings.background_share * heights[strong].max(initial=0), self._frame[3] / 8)
+        heights = fractions[:, 3] - fractions[:, 1]
+        least = self._settings.least_height(heights[strong].max(initial=0))
         for index in np.flatnonzero(strong & (heights >= least)).tolist():
             if index not in found:
                 found[index] = self._association.add(boxes[index])

@@ -30,14 +30,20 @@ def link_people(people: People) -> People:
 
 
 def _plainly_linked(people: People) -> bool:
-    """Whether a few people each stay in their slot, beyond doubt. It takes a twentieth of the time of linking."""
-    if people.keypoints is None or not people.frames or not 0 < people.slots <= 4 or not people.present.all():
+    """Whether everybody stays in their slot, beyond doubt. It takes a fraction of the time of linking."""
+    if people.keypoints is None or not people.frames or not people.slots or not people.present.all():
         return False
-    steps = np.linalg.norm(people.keypoints[1:, :, None] - people.keypoints[:-1, None], axis=-1)
-    with np.errstate(invalid="ignore"):
-        steps = np.nansum(steps, -1) / np.isfinite(steps).sum(-1) / sizes(people.boxes[1:, :, None])
-    own = np.eye(people.slots, dtype=bool)
-    return bool((steps[:, own] < _PLAIN_STEP).all() and (steps[:, ~own] > 2 * _PLAIN_STEP).all())
+    joints, size = np.ascontiguousarray(np.moveaxis(people.keypoints, -1, 0)), sizes(people.boxes[1:])
+
+    def steps(slots_on: int) -> np.ndarray:
+        """In body lengths: to each pose from that in another slot of the frame before."""
+        moved = np.sqrt(np.square(joints[:, 1:] - np.roll(joints[:, :-1], slots_on, axis=2)).sum(0))
+        known = np.isfinite(moved)
+        with np.errstate(invalid="ignore"):
+            return moved.sum(-1, where=known) / known.sum(-1) / size
+
+    own = (steps(0) < _PLAIN_STEP).all()
+    return bool(own and all((steps(other) > 2 * _PLAIN_STEP).all() for other in range(1, people.slots)))
 
 
 class Linker:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from features.ranges import require_positive, require_share, require_within
+
 MOST_PEOPLE = 256
 
 
@@ -22,16 +24,13 @@ class TrackSettings:
     """The most people reported in one frame. Past it, the largest and longest seen are kept."""
 
     def __post_init__(self) -> None:
-        if not 0 < self.rate_hz <= 240:
-            raise ValueError(f"rate_hz must be above 0 and at most 240, not {self.rate_hz}")
-        if not 32 <= self.min_size_px <= self.max_size_px <= 4096:
-            raise ValueError(
-                f"min_size_px ({self.min_size_px}) and max_size_px ({self.max_size_px}) must be in order, "
-                "from 32 to 4096"
-            )
-        if not 0 < self.confidence < 1:
-            raise ValueError(f"confidence must be between 0 and 1, not {self.confidence}")
-        if not 0 <= self.background_share < 1:
-            raise ValueError(f"background_share must be at least 0 and below 1, not {self.background_share}")
-        if not 1 <= self.max_people <= MOST_PEOPLE:
-            raise ValueError(f"max_people must be from 1 to {MOST_PEOPLE}, not {self.max_people}")
+        require_positive(self, "rate_hz", "confidence")
+        require_within(self, 0, 240, "rate_hz")
+        require_within(self, 32, 4096, "max_size_px")
+        require_within(self, 32, self.max_size_px, "min_size_px")
+        require_share(self, "confidence", "background_share")
+        require_within(self, 1, MOST_PEOPLE, "max_people")
+
+    def least_height(self, tallest: float) -> float:
+        """Below it, people are in the background. Both heights are shares of the frame's."""
+        return min(self.background_share * tallest, 1 / 8)

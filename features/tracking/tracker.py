@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,69 +15,56 @@ from features.clips import Source
 from features.errors import InputError
 from features.people import People
 from features.tracking.detector import Detector
-from features.tracking.following import Follower
+from features.tracking.following import Detections
+from features.tracking.key_frames import Detect, KeyFrame, KeyFrames, followed
 from features.tracking.mot import sequence_fps, write_mot
 from features.tracking.settings import MOST_PEOPLE, TrackSettings
-from features.tracking.stillness import Stillness
 from features.video.ahead import run_ahead
-from features.video.files import span
+from features.video.files import clip_span
 from features.video.reading import Frame, Sampler, frame_times, read_frames
 
 _FRAMES_AHEAD = 16
 
 
-@dataclass(frozen=True, eq=False)
-class KeyFrame:
-    """A frame that waits for the detector, and the tracker that it belongs to."""
-
-    follower: Follower
-    time_s: float
-    picture: np.ndarray
-    still: bool
-    """Whether the detections of the key frame before it serve for this one too."""
-
-
-def _followed(keys: Sequence[KeyFrame], detector: Detector) -> list[People]:
-    """Each key frame's people, by one pass through the detector. Those of one clip come in order."""
-    changed = [key.picture for key in keys if not key.still]
-    found = iter(detector.detect(changed) if changed else ())
-    return [key.follower.step(key.time_s, key.picture, None if key.still else next(found)) for key in keys]
-
-
 class Session:
     """One clip, a frame at a time. It gives the same people as `Tracker.track`."""
 
-    def __init__(self, settings: TrackSettings, detector: Detector) -> None:
-        self._settings, self._detector = settings, detector
-        self._sampler, self._stillness = Sampler(settings.rate_hz), Stillness()
-        self._follower: Follower | None = None
+    def __init__(self, rate_hz: float, keys: KeyFrames, detect: Detect) -> None:
+        self._sampler, self._keys, self._detect = Sampler(rate_hz), keys, detect
 
     def push(self, frame: Frame) -> People | None:
         """This frame's people if it is a key frame, and otherwise None."""
-        return _followed([self.key_frame(frame)], self._detector)[0] if self._sampler.due(frame.time_s) else None
-
-    def key_frame(self, frame: Frame) -> KeyFrame:
-        height, width = frame.pixels.shape[:2]
-        self._follower = self._follower or Follower(self._settings, width, height)
-        if self._follower.size != (width, height):
-            before = "{} x {}".format(*self._follower.size)
-            raise InputError(f"frame {frame.index} is {width} x {height}, but the frames before it are {before}")
-        picture = self._detector.resized(frame.pixels)
-        return KeyFrame(self._follower, frame.time_s, picture, self._stillness.holds(picture, frame.time_s))
+        return followed([self._keys.add(frame)], self._detect)[0] if self._sampler.due(frame.time_s) else None
 
 
 class Tracker:
-    """Finds and follows everybody. What it reports for a frame depends on no later frame."""
+    """Finds and follows everybody. What it reports for a frame depends on no later frame.
 
-    def __init__(self, settings: TrackSettings, device: torch.device | str | None = None, decoders: int = 1) -> None:
-        self._settings, self._device, self._decoders = settings, device, decoders
+    `relay` runs another tracker's `forward` in place of this one's, such as on another machine's GPU.
+    """
+
+    def __init__(
+        self,
+        settings: TrackSettings,
+        device: torch.device | str | None = None,
+        decoders: int = 1,
+        relay: Detect | None = None,
+    ) -> None:
+        self._settings, self._device, self._decoders, self._detect = settings, device, decoders, relay or self.forward
 
     @cached_property
     def _detector(self) -> Detector:
         return Detector(self._settings, self._device)
 
+    def forward(self, pictures: Sequence[np.ndarray]) -> list[Detections]:
+        """All the work that suits a GPU."""
+        return self._detector.detect(pictures)
+
     def session(self) -> Session:
-        return Session(self._settings, self._detector)
+        return Session(self._settings.rate_hz, self._key_frames(), self._detect)
+
+    def _key_frames(self) -> KeyFrames:
+        return KeyFrames(self._settings, self._detector.resized, self._detector.any_size)
 
     def track(
         self, sources: Sequence[Source], on_progress: Callable[[], object] | None = None
@@ -88,7 +75,7 @@ class Tracker:
         detector = self._detector
 
         def key_frames(job: int) -> Iterator[KeyFrame]:
-            return map(self.session().key_frame, read_frames(sources[job], self._settings.rate_hz))
+            return map(self._key_frames().add, read_frames(sources[job], self._settings.rate_hz))
 
         # Clips of one shape share batches.
         batches: dict[tuple[int, ...], list[tuple[int, KeyFrame]]] = defaultdict(list)
@@ -98,7 +85,7 @@ class Tracker:
         def detect(shape: tuple[int, ...] | None) -> None:
             if shape in batches:
                 jobs, keys = zip(*batches.pop(shape), strict=True)
-                for job, people in zip(jobs, _followed(keys, detector), strict=True):
+                for job, people in zip(jobs, followed(keys, self._detect), strict=True):
                     tracked[job].append(people)
 
         with closing(run_ahead(key_frames, len(sources), self._decoders, _FRAMES_AHEAD)) as items:
@@ -124,17 +111,13 @@ def write_tracks(
 
     `settings.max_people` is lifted: it bounds the cost of streams, and none are made here.
     """
-    if not Path(path).parent.is_dir() or Path(path).is_dir():  # Known before the work, and not after it.
-        raise InputError(f"{path}: cannot be written: it must be a file in a folder that exists")
-    if source.video and Path(path).resolve() == Path(source.video).resolve():
-        raise InputError(f"{path}: is the video itself")
     if source.video and source.fps is None and Path(source.video).is_dir():
         source = replace(source, fps=sequence_fps(Path(source.video)))
     ((_, result),) = Tracker(replace(settings, max_people=MOST_PEOPLE)).track([source], on_progress)
     if isinstance(result, InputError):
         raise result
     times_s = frame_times(str(source.video), source.fps)
-    clip = range(len(times_s))[span(times_s, source.start_s, source.end_s)]
+    clip = range(len(times_s))[clip_span(times_s, source)]
     people = tidy(result)
     write_mot(people, times_s[clip] - times_s[clip[0]], path, first_frame=clip[0] + 1)
     return people

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from features.clips import Source
 from features.errors import InputError
 
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"})
@@ -46,3 +47,15 @@ def span(times_s: np.ndarray, start_s: float | None, end_s: float | None) -> sli
     first = 0 if start_s is None else int(np.searchsorted(times_s, start_s - _ROUNDING_S))
     stop = len(times_s) if end_s is None else int(np.searchsorted(times_s, end_s - _ROUNDING_S))
     return slice(first, stop)
+
+
+def clip_span(times_s: np.ndarray, source: Source) -> slice:
+    """The frames of a recording that belong to the source's clip: at least one."""
+    clip = span(times_s, source.start_s, source.end_s)
+    if clip.start >= clip.stop:
+        until = "its end" if source.end_s is None else f"{source.end_s:g} s"
+        raise InputError(
+            f"{source.paths[0]}: has no frame from {source.start_s or 0:g} s to {until} "
+            f"(its last is at {times_s[-1]:.2f} s)"
+        )
+    return clip

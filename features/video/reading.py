@@ -9,7 +9,7 @@ import numpy as np
 
 from features.clips import Source
 from features.errors import InputError
-from features.video.files import DEFAULT_FPS, IMAGE_SUFFIXES, numbered_files, span
+from features.video.files import DEFAULT_FPS, IMAGE_SUFFIXES, clip_span, numbered_files
 
 SAME_TIME_S = 0.002
 """Times this close are the same: some containers round them to the millisecond."""
@@ -57,12 +57,7 @@ def read_frames(source: Source, rate_hz: float | None = None) -> Generator[Frame
         raise InputError(f"{source.paths[0]}: has no video")
     path = Path(source.video)
     times_s, images = _list_images(path, source.fps) if path.is_dir() else (frame_times(path), [])
-    clip = range(len(times_s))[span(times_s, source.start_s, source.end_s)]
-    if not clip:
-        until = "its end" if source.end_s is None else f"{source.end_s:g} s"
-        raise InputError(
-            f"{path}: has no frame from {source.start_s or 0:g} s to {until} (its last is at {times_s[-1]:.2f} s)"
-        )
+    clip = range(len(times_s))[clip_span(times_s, source)]
     times_s = times_s - times_s[clip[0]]
     sampler = Sampler(rate_hz)
     wanted = [index for index in clip if sampler.due(times_s[index])]

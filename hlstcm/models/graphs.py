@@ -31,7 +31,8 @@ class Graphs:
             if len(self._captured) == _MOST_SHAPES:
                 return compute(batch, targets)
             self._captured[key] = _Captured(_Method(network, compute), batch, targets)
-        torch._foreach_copy_(self._captured[key].inputs, _tensors(batch, targets))
+        for kept, given in zip(self._captured[key].inputs, _tensors(batch, targets), strict=True):
+            kept.copy_(given)
         return _Replay.apply(self._captured[key], *weights)
 
 

@@ -1,9 +1,8 @@
 """Every model by name. Imports no torch."""
 
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 
-from features.errors import InputError
+from features.errors import InputError, unknown
 from hlstcm.models.hlstcm import recipes as hlstcm
 from hlstcm.models.irn import recipes as irn
 from hlstcm.recipe import Context, Model
@@ -32,6 +31,5 @@ PAPER_ROWS: Mapping[str, Mapping[str, str]] = {"hlstcm": hlstcm.PAPER_ROWS, "irn
 
 def model_for(name: str, context: Context) -> Model:
     if name not in MODELS:
-        hint = "".join(f' Did you mean "{near}"?' for near in get_close_matches(name, MODEL_NAMES, 1))
-        raise InputError(f'there is no model "{name}".{hint} The models are {", ".join(MODEL_NAMES)}')
+        raise InputError(unknown("model", name, MODELS))
     return MODELS[name](context)

@@ -120,7 +120,8 @@ def _train(
                     group["lr"] = schedule.learning_rate(update)
                 losses.append(updater(step.batch, step.targets, step.weights))
                 if count := schedule.averaged(update):
-                    torch._foreach_lerp_(list(average.values()), list(weights.values()), 1 / count)
+                    for name, value in average.items():
+                        value.lerp_(weights[name], 1 / count)
 
             # The one place where values come back from the device.
             epoch_losses = workers.summed(torch.stack(losses)).cpu().numpy()

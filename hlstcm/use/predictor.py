@@ -16,12 +16,12 @@ from features.actors import choose_actors
 from features.clips import Clip, Source
 from features.devices import best_device
 from features.errors import InputError
+from features.outputs import vacant
 from features.people import People
 from features.skeletons import Skeleton
 from features.video.files import DEFAULT_FPS
 from hlstcm.metrics import Scores, score
 from hlstcm.saved import SavedModel, load_model
-from hlstcm.use.outputs import vacant
 from hlstcm.use.prediction import Prediction, predictions
 from hlstcm.use.printing import NO_PEOPLE
 from hlstcm.use.reader import Input, Reader

@@ -77,7 +77,7 @@ def test_explanations_come_by_member(members):
 def test_fusion_reuses_the_recipes_of_both_models():
     video, pose, fusion = (model_for(name, Context("default", "ut", toys.TASK)) for name in ("hlstcm", "irn", "fusion"))
     assert list(fusion.members.values()) == [*video.members.values(), *pose.members.values()]
-    with pytest.raises(InputError, match='Did you mean "fusion"'):
+    with pytest.raises(InputError, match='did you mean "fusion"'):
         model_for("fuson", Context("default", "ut", toys.TASK))
 
 

@@ -67,7 +67,7 @@ def save_timm(folder, name="test_resnet", **options):
     """A small timm model with random weights, saved as the hub would hold it."""
     import timm
     import torch
-    from timm.models._hub import save_for_hf
+    from timm.models import save_for_hf
 
     torch.manual_seed(0)
     network = timm.create_model(name, **options).eval()

@@ -43,7 +43,7 @@ def test_a_model_of_another_kind_or_with_missing_weights_is_refused(tmp_path):
 
     save_tiny_detr(tmp_path)
     save_file({"other": torch.zeros(1)}, tmp_path / "model.safetensors")
-    with pytest.raises(InputError, match="has no weights for"):
+    with pytest.raises(InputError, match="lacks weights of"):
         Detector(TrackSettings(str(tmp_path)))
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(InputError, match="is not an object detector"):

@@ -13,7 +13,9 @@ from features.tracking.mot import write_mot
 from features.tracking.settings import TrackSettings
 from features.tracking.tracker import Tracker, write_tracks
 from features.video.reading import read_frames
+from features.video.writing import write_video
 from tests.tracking.scenes import backdrop, ids_in, save_tiny_detr
+from tests.workflows.studies import run
 
 
 @pytest.fixture(scope="module")
@@ -100,12 +102,13 @@ def test_a_mot_sequence_gives_its_own_frame_rate(settings, tmp_path):
         write_tracks(source, tmp_path / "out.txt", settings)
 
 
-def test_a_bad_output_path_is_refused_before_any_work(tmp_path):
-    video, settings = tmp_path / "clip.mp4", TrackSettings("no such detector")
-    with pytest.raises(InputError, match="cannot be written"):
-        write_tracks(Source(str(video)), tmp_path / "missing" / "out.txt", settings)
-    with pytest.raises(InputError, match="is the video itself"):
-        write_tracks(Source(str(video)), video, settings)
+def test_the_command_writes_tracks_and_refuses_a_bad_output_before_any_work(settings, tmp_path):
+    video, out = tmp_path / "clip.mp4", tmp_path / "new" / "tracks.txt"
+    write_video(video, [backdrop(128, 96)] * 4, 10)
+    assert "track(s)" in run("hlstcm", "track", video, "--out", out, "--detector", settings.detector)
+    assert set(np.loadtxt(out, delimiter=",")[:, 0]) == {1, 2, 3, 4}
+    for place, cause in {out: "exists already", out.parent: "is a folder", video: "is an input"}.items():
+        assert cause in run("hlstcm", "track", video, "--out", place, "--detector", "no such detector", ok=False)
 
 
 def idf1_by_search(truth, found):

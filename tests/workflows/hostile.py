@@ -21,8 +21,8 @@ from workflows.study.store import Store
 
 
 class Fragile(Describing):
-    def load(self, copies, decoders):
-        extract = super().load(copies, decoders)
+    def load(self, *arguments):
+        extract = super().load(*arguments)
 
         def run(inputs, on_progress):
             for index, result in extract(inputs, on_progress):

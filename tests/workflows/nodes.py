@@ -1,6 +1,7 @@
 """A Ray cluster on loopback: a head without CPUs and two nodes with a pretend GPU each.
 
-Run as a program. It prints its address, then replaces its first node for each line that it reads.
+Run as a program. It prints its address, then obeys lines: "replace" kills the older GPU node and starts another,
+"grow" adds a node with two CPUs and no GPU, and "shrink" takes that away.
 """
 
 import sys
@@ -19,9 +20,14 @@ if __name__ == "__main__":
         try:
             nodes = [cluster.add_node(num_cpus=1, num_gpus=1, **small) for _ in range(2)]
             print(cluster.address, flush=True)
-            for _ in sys.stdin:
-                cluster.remove_node(nodes.pop(0), allow_graceful=False)
-                nodes.append(cluster.add_node(num_cpus=1, num_gpus=1, **small))
-                print("replaced", flush=True)
+            for line in sys.stdin:
+                if line == "replace\n":
+                    cluster.remove_node(nodes.pop(0), allow_graceful=False)
+                    nodes.append(cluster.add_node(num_cpus=1, num_gpus=1, **small))
+                elif line == "grow\n":
+                    extra = cluster.add_node(num_cpus=2, **small)
+                else:
+                    cluster.remove_node(extra)
+                print("done", flush=True)
         finally:
             cluster.shutdown()

@@ -1,6 +1,7 @@
 """Studies on several Ray nodes, with S3 and an MLflow server, and with things dying under them. All on loopback."""
 
 import os
+import re
 import secrets
 import signal
 import subprocess
@@ -15,6 +16,10 @@ import pytest
 from safetensors.numpy import load_file
 
 from features.storage import Place, local
+from tests.features import trees
+from tests.manual import typed
+from tests.streams.scenes import save_timm, save_vitpose
+from tests.tracking.scenes import save_tiny_detr
 from tests.workflows import studies
 from tests.workflows.studies import REPOSITORY, SCRIPTS, edit, family, metrics, predictions, run, start, until
 
@@ -75,26 +80,26 @@ def cluster(tmp_path_factory):
         text=True,
     )
 
-    def replace_a_node():
-        print(file=nodes.stdin, flush=True)
-        assert nodes.stdout.readline() == "replaced\n"
+    def tell(order):
+        print(order, file=nodes.stdin, flush=True)
+        assert nodes.stdout.readline() == "done\n"
 
-    yield SimpleNamespace(address=nodes.stdout.readline().strip(), process=nodes, replace_a_node=replace_a_node)
+    yield SimpleNamespace(address=nodes.stdout.readline().strip(), process=nodes, tell=tell)
     nodes.communicate(timeout=60)
 
 
-def shards_in(store):
+def shards_in(store, kind="shards"):
     tables = {}
-    for name in (store / "shards").files():
+    for name in (store / kind).files():
         if name.endswith(".parquet"):
-            with (store / "shards" / name).open() as file:
+            with (store / kind / name).open() as file:
                 tables[name] = pq.read_table(file)
     return tables
 
 
-def assert_same_shards(store, expected):
-    found, wanted = shards_in(store), shards_in(expected)
-    assert found.keys() == wanted.keys()
+def assert_same_shards(store, expected, kind="shards"):
+    found, wanted = shards_in(store, kind), shards_in(expected, kind)
+    assert wanted and found.keys() == wanted.keys()
     for name, table in wanted.items():
         for column in table.column_names:
             own, other = (each[column].combine_chunks() for each in (table, found[name]))
@@ -172,12 +177,15 @@ def test_workers_and_nodes_die_while_extracting_and_training(cluster, data, undi
     kill("ray::MapWorker")
     until(lambda: stored(study, "shards") >= 2)
     kill("ray::MapWorker")
-    cluster.replace_a_node()
+    cluster.tell("replace")
     until(lambda: named(cluster.process, "ray::RayTrainWorker"))
     time.sleep(3)
     kill("ray::RayTrainWorker")
     until(lambda: stored(study, "networks"))
-    cluster.replace_a_node()
+    cluster.tell("replace")
+    finished = stored(study, "networks")
+    until(lambda: stored(study, "networks") > finished + 1)
+    kill("ray::RayTrainWorker")
     output, _ = driver.communicate(timeout=600)
     assert driver.returncode == 0, output
     assert_as_undisturbed(study, undisturbed)
@@ -231,6 +239,73 @@ def test_folds_shared_under_ddp_count_every_clip_once(request, data, tmp_path, j
     assert len(rows) == len({row["clip_id"] for row in rows}) == 650
     assert np.mean([row["label"] == row["predicted"] for row in rows]) > 0.9
     assert all(np.isfinite(each).all() for each in load_file(study / "models/folder/irn/weights.safetensors").values())
+
+
+def test_nodes_without_a_gpu_decode_for_those_with_one_even_as_those_die(cluster, tmp_path):
+    for number in range(40):
+        trees.write_clip(tmp_path / "data" / "ab"[number % 2] / f"{number}.mp4", seed=number, frames=20)
+    save_timm(tmp_path / "backbone")
+    save_vitpose(tmp_path / "pose")
+    networks = [f"track.detector={save_tiny_detr(tmp_path / 'detector')}", "track.confidence=0.5"]
+    networks += [f"appearance.backbone={tmp_path / 'backbone'}", f"pose.model={tmp_path / 'pose'}"]
+    arguments = "--dataset", "folder", "--data", tmp_path / "data"
+    near = studies.init(tmp_path / "near", *arguments, settings=[*networks, "ray.cpus_per_worker=1"])
+    run("dvc", "repro", "extract", cwd=near)
+
+    far = studies.init(tmp_path / "far", *arguments, settings=[*networks, f"ray.address={cluster.address}"])
+    cluster.tell("grow")
+    try:
+        driver = start("dvc", "repro", "extract", cwd=far)
+        until(lambda: len(named(cluster.process, "ray::MapWorker")) == 4)  # One for each CPU, beside two GPUs.
+        until(lambda: named(cluster.process, "ray::_GpuWorker.forward"))[0].kill()
+        until(lambda: stored(far, "tracks") == 5 and list(far.glob("store/shards/*/*/.*.part")), seconds=300)
+        until(lambda: named(cluster.process, "ray::_GpuWorker.forward"))
+        cluster.tell("replace")
+        output, _ = driver.communicate(timeout=600)
+    finally:
+        cluster.tell("shrink")
+    assert driver.returncode == 0 and "failed" not in output, output
+    for kind in ("tracks", "shards"):
+        assert_same_shards(local(far / "store"), local(near / "store"), kind)
+
+
+def test_a_study_waits_for_the_cluster_to_grow(cluster, data, tmp_path):
+    study = study_of(data, tmp_path / "study", f"ray.address={cluster.address}", "ray.cpus_per_worker=2")
+    driver = start("dvc", "repro", "extract", cwd=study)
+    asked = f"import ray; ray.init({cluster.address!r}); print(ray.util.placement_group_table())"
+    until(lambda: "{'CPU': 2.0}}, 'bundles_to_node_id': {0: ''}" in run("python", "-c", asked))  # An autoscaler's cue.
+    cluster.tell("grow")
+    try:
+        output, _ = driver.communicate(timeout=300)
+    finally:
+        cluster.tell("shrink")
+    assert driver.returncode == 0 and stored(study, "shards") == 6, output
+
+
+def test_a_disk_that_fills_while_extracting_and_while_training_loses_no_finished_work(data, undisturbed, tmp_path):
+    study, private = study_of(data, tmp_path / "study"), "unshare --map-root-user --mount"
+    if subprocess.run(f"{private} mount -t tmpfs none {tmp_path}", shell=True, check=False).returncode:
+        pytest.skip("this system lets no user mount a small disk of their own")
+    shards, networks = (
+        sum(info.size for info in local(undisturbed / "store" / kind).files().values())
+        for kind in ("shards", "networks")
+    )
+    (study / "fill.sh").write_text(f"""
+        mkdir store; mount -t tmpfs -o size={shards // 2} none store
+        dvc repro > extracting.txt 2>&1
+        mount -o remount,size={shards + networks // 2} store
+        dvc repro > training.txt 2>&1
+        mount -o remount,size=1G store
+        dvc repro; cp -r store kept
+    """)
+    last = typed(f"{private} sh fill.sh; rmdir store; mv kept store", study)
+    extracting, training = ((study / name).read_text() for name in ("extracting.txt", "training.txt"))
+    for output in (extracting, training):
+        assert "No space left" in output and "Traceback" not in output, output
+    clips = [int(re.search(r"Extracting (\d+)", output)[1]) for output in (extracting, training)]
+    fits = [int(re.search(r"testing (\d+) networks", output)[1]) for output in (training, last)]
+    assert clips[0] > clips[1] and fits[0] > fits[1]
+    assert_as_undisturbed(study, undisturbed)
 
 
 def test_requests_that_cannot_be_met_fail(cluster, data, tmp_path):

@@ -52,7 +52,7 @@ def test_irn_on_its_four_datasets_and_a_video_model_only_where_there_is_video(tm
     for dataset in data:
         assert_scored(study, dataset, "irn")
     assert_scored(study, "ut", "fusion")
-    assert metrics(study, "sbu", "fusion") == {"skipped": "sbu has no video"}
+    assert metrics(study, "sbu", "fusion") == {"skipped": "needs video in every clip, and sbu has clips without"}
 
     clips = sorted((tmp_path / "ntu").rglob("*.skeleton"))
     here, on_ray = (

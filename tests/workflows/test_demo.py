@@ -5,48 +5,21 @@ import ipaddress
 import json
 import os
 import signal
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 import hlstcm
 from features.datasets.demo import RELATIONAL_CLASSES
 from tests.workflows import studies
-from tests.workflows.studies import REPOSITORY, family, metrics, predictions, run, start
+from tests.workflows.studies import REPOSITORY, metrics, predictions, run, start
 from workflows.study.records import Index, read_record
 
 MODELS = ["hlstcm", "irn", "fusion"]
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    """The finished study, and every address that its processes were seen to use while Ray ran."""
-    study = studies.init(tmp_path_factory.mktemp("démo") / "my study", "--dataset", "demo")
-    from features.hub import fetch_model
-    from features.streams.settings import AppearanceSettings
-
-    fetch_model(AppearanceSettings().backbone)  # A download is the one connection that may leave the machine.
-    process, addresses = start("dvc", "repro", cwd=study), set()
-    with ThreadPoolExecutor() as pool:
-        finished = pool.submit(process.communicate)
-        while not finished.done():
-            ours = {child.pid for child in family(process)}
-            with suppress(psutil.Error):
-                sockets = [each for each in psutil.net_connections() if each.pid in ours]
-                addresses |= {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
-            time.sleep(0.5)
-    output = finished.result()[0]
-    assert process.returncode == 0, output
-    return SimpleNamespace(study=study, output=output, addresses=addresses)
 
 
 @pytest.fixture(scope="module")
@@ -175,12 +148,3 @@ def test_the_mlflow_model_registers_and_serves(demo, client, tmp_path, monkeypat
 def test_the_checkout_is_the_study_that_init_makes(demo):
     for name in ("dvc.yaml", "params.yaml", ".dvc/config"):
         assert (demo.study / name).read_text() == (REPOSITORY / name).read_text()
-
-
-def test_the_docs_example_reads_a_clip_from_the_shards(demo, monkeypatch):
-    from tests.test_docs import blocks
-
-    monkeypatch.chdir(demo.study)
-    names = {}
-    exec(*blocks(REPOSITORY / "docs/formats.md", "python"), names)
-    assert names["rows"].clip_key.nunique() == 1 and names["rows"].slot.max() == 1

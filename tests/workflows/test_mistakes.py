@@ -3,6 +3,7 @@
 import pytest
 
 from features.errors import InputError
+from tests.features import trees
 from tests.workflows import studies
 from tests.workflows.studies import run
 from workflows.study.params import checked, read_params
@@ -77,10 +78,18 @@ def test_init_overwrites_nothing(tmp_path):
 def test_missing_data_and_a_model_without_video_stop_the_first_stage(tmp_path):
     data = studies.skeleton_folder(tmp_path / "data")
     study = studies.init(tmp_path / "study", "--dataset", "folder", "--data", data, "--models", "hlstcm")
-    assert "hlstcm needs video, and folder has none" in run("hlstcm", "stage", "fingerprint", cwd=study, ok=False)
+    assert "hlstcm needs video in every clip" in run("hlstcm", "stage", "fingerprint", cwd=study, ok=False)
     data.rename(tmp_path / "gone")
     (line,) = run("hlstcm", "stage", "fingerprint", cwd=study, ok=False).splitlines()
     assert f"{data} does not exist" in line
+
+
+def test_a_folder_of_videos_and_skeletons_gets_the_pose_model_alone(tmp_path):
+    data = trees.own_poses(tmp_path / "data")
+    trees.write_clip(data / "hug" / "filmed.mp4")
+    assert "Made a study of irn on" in run("hlstcm", "init", tmp_path / "a", "--dataset", "folder", "--data", data)
+    study = studies.init(tmp_path / "b", "--dataset", "folder", "--data", data, "--models", "irn,fusion")
+    assert "fusion needs video in every clip" in run("hlstcm", "stage", "fingerprint", cwd=study, ok=False)
 
 
 def test_a_pose_model_that_cannot_be_had_stops_the_study_before_tracking(tmp_path):

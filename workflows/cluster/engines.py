@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from features.clips import Source
 from features.errors import InputError
@@ -13,6 +14,8 @@ from features.tracking.settings import TrackSettings
 Inputs = Sequence[tuple[Source, People | None]]
 """Each clip, with its tracks if an earlier stage made them."""
 Runner = Callable[[Inputs, Callable[[], None]], Iterator[tuple[int, People | InputError]]]
+Forward = Callable[[Any], Any]
+"""A batch through an engine's networks."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,19 @@ class Tracking:
     def networks(self) -> tuple[str, ...]:
         return (self.settings.detector,)
 
-    def load(self, copies: Mapping[str, str], decoders: int) -> Runner:
+    def load(self, copies: Mapping[str, str], decoders: int, relay: Forward | None = None) -> Runner:
         from features.tracking.tracker import Tracker
 
-        detector = copies.get(self.settings.detector, self.settings.detector)
-        tracker = Tracker(replace(self.settings, detector=detector), decoders=decoders)
+        tracker = Tracker(self._with(copies), decoders=decoders, relay=relay)
         return lambda inputs, on_progress: tracker.track([source for source, _ in inputs], on_progress)
+
+    def forward(self, copies: Mapping[str, str]) -> Forward:
+        from features.tracking.tracker import Tracker
+
+        return Tracker(self._with(copies)).forward
+
+    def _with(self, copies: Mapping[str, str]) -> TrackSettings:
+        return replace(self.settings, detector=copies.get(self.settings.detector, self.settings.detector))
 
 
 @dataclass(frozen=True)
@@ -53,10 +63,15 @@ class Describing:
     def networks(self) -> tuple[str, ...]:
         return self.computed.networks()
 
-    def load(self, copies: Mapping[str, str], decoders: int) -> Runner:
+    def load(self, copies: Mapping[str, str], decoders: int, relay: Forward | None = None) -> Runner:
         from features.streams.extractor import Extractor
 
-        return Extractor(self.settings.with_networks(copies), skeletons=self.skeletons, decoders=decoders).extract
+        return Extractor(self.settings.with_networks(copies), None, self.skeletons, decoders, relay).extract
+
+    def forward(self, copies: Mapping[str, str]) -> Forward:
+        from features.streams.session import Networks
+
+        return Networks(self.settings.with_networks(copies)).forward
 
 
 Engine = Tracking | Describing

@@ -68,18 +68,21 @@ def fill(
     with progress(f"{title} {clips} clips", clips) as show, store.scratch() as scratch, ray_session(settings, log):
         import ray
 
-        from workflows.cluster.resources import plan_workers, require_room, require_visible
+        from workflows.cluster.gpu_workers import GpuWorkers
+        from workflows.cluster.resources import plan_decoders, plan_workers, require_room, require_visible
 
-        workers = plan_workers(settings, len(parcels), use_gpus=bool(networks))
+        workers, gpus = plan_workers(settings, len(parcels), use_gpus=bool(networks)), None
         require_room(settings, workers, at_once=1)
         samples = {parcel.folder: parcel.jobs[0].source for parcel in parcels}.values()
         require_visible(settings, [store.marker, *(Place.parse(path) for source in samples for path in source.paths)])
+        if workers.gpus and (decoders := plan_decoders(settings, len(parcels))):
+            workers, gpus = decoders, GpuWorkers(workers, published)
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = False
         rows = [{"parcel": pickle.dumps(parcel)} for parcel in parcels]
         results = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
             _Actor,
-            fn_constructor_args=(published, scratch, workers.cpus if workers.gpus else 1, settings.stall_s),
+            fn_constructor_args=(published, scratch, workers.cpus if workers.gpus else 1, settings.stall_s, gpus),
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, initial_size=workers.count, max_size=workers.count, max_tasks_in_flight_per_actor=1
             ),

@@ -47,6 +47,14 @@ def plan_workers(settings: RaySettings, jobs: int, use_gpus: bool = True, most_c
     return Workers(count, settings.cpus_per_worker or min(spare, most_cpus), gpus)
 
 
+def plan_decoders(settings: RaySettings, jobs: int) -> Workers | None:
+    """Workers that decode for those with a GPU; or None, if those decode for themselves."""
+    count = settings.decoders
+    if count is None and not all(node["Resources"].get("GPU") for node in _nodes()):
+        count = sum(fits for fits, _ in _room(1, 0))
+    return Workers(min(count, jobs), 1, 0) if count else None
+
+
 def require_room(settings: RaySettings, workers: Workers, at_once: int) -> None:
     """Return when the cluster is large enough for `at_once` of these workers, even if it is busy now."""
 

@@ -22,6 +22,7 @@ _PACKAGES = [str(Path(__file__).parents[2] / name) for name in ("features", "hls
 
 _EVERYWHERE = {
     **NO_TELEMETRY,
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # Or a worker that was given no GPU would see and use them.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, workers would rebuild the environment.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # Each step of a fit's start and end waits for this poll.
     "RAY_TRAIN_METRICS_ENABLED": "0",
@@ -98,8 +99,8 @@ def _start(settings: RaySettings, folder: Path) -> None:
             "runtime_env": {"env_vars": {"HOME": str(Path.home())}, **hook},
             "include_dashboard": False,
             "object_store_memory": 256 << 20,  # Only plans and names pass through it; data goes by the store.
-            "_temp_dir": str(folder),
         }
+        os.environ["RAY_TMPDIR"] = str(folder)
         with private_home(folder):
             ray.init(address="local", **options)
         return
@@ -114,7 +115,6 @@ def _start(settings: RaySettings, folder: Path) -> None:
 
 def _knock(address: str) -> None:
     """Ray retries a dead address for many minutes."""
-
     host, _, port = address.rpartition(":")
     if host:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()

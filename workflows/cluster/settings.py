@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from features.ranges import require_positive, require_within
+
 
 @dataclass(frozen=True)
 class RaySettings:
@@ -13,6 +15,9 @@ class RaySettings:
     """Left out, 1 if the cluster has GPUs. A fraction puts several workers on each."""
     cpus_per_worker: int | None = None
     """In extraction on a GPU these decode video for it. Left out, the CPUs are shared out evenly."""
+    decoders: int | None = None
+    """Extraction workers of one CPU, on any node, that decode for those with a GPU. With 0, each of those decodes for
+    itself. Left out, there is one per CPU if some nodes have no GPU, and otherwise none."""
     share_folds: bool | None = None
     """Train each fold on all workers under DDP. Left out, it is done for large datasets on several GPUs."""
     wait_s: float = 600
@@ -21,11 +26,8 @@ class RaySettings:
     """A clip on which a worker makes no progress for this long has hung it."""
 
     def __post_init__(self) -> None:
-        for name in ("workers", "cpus_per_worker", "stall_s"):
-            value = getattr(self, name)
-            if value is not None and value <= 0:
-                raise ValueError(f"{name} must be above 0, not {value}")
-        if not 0 <= (self.gpus_per_worker or 0) <= 1:
-            raise ValueError(f"gpus_per_worker must be from 0 to 1, not {self.gpus_per_worker}")
+        require_positive(self, "workers", "cpus_per_worker", "stall_s")
+        require_within(self, 0, 1, "gpus_per_worker")
+        require_within(self, 0, 100_000, "decoders")
         if (self.address or "").startswith("ray://"):
             raise ValueError("address must be the head's host:port, with `dvc repro` run on a node of the cluster")

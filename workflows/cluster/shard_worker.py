@@ -1,11 +1,11 @@
 """A long-lived extraction worker: a parcel of clips in, a shard out, whatever a clip does to the process."""
 
 import faulthandler
-import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from functools import partial
+from typing import TYPE_CHECKING
 
 from features.clips import Source
 from features.errors import InputError
@@ -13,8 +13,11 @@ from features.people import People
 from features.shards import read_shard, shard_keys, write_shard
 from features.storage import Place
 from workflows.cluster.engines import Engine, Runner
-from workflows.cluster.transfers import fetched, on_this_machine
+from workflows.cluster.transfers import Copies, on_this_machine
 from workflows.study.keys import key_of
+
+if TYPE_CHECKING:
+    from workflows.cluster.gpu_workers import GpuWorkers
 
 _TRIES_ALONE = 2  # A worker can also die through no fault of the clip.
 
@@ -43,10 +46,16 @@ class ShardWorker:
     """Ray starts a dead worker again and hands it the same parcel. Marks in `scratch` tell it so: it then takes the
     clips one by one, and gives up on the one that keeps killing it."""
 
-    def __init__(self, networks: Mapping[str, Place], scratch: Place, decoders: int, stall_s: float) -> None:
-        self._downloads = tempfile.TemporaryDirectory()
-        self._copies = {name: fetched(place, Path(self._downloads.name)) for name, place in networks.items()}
-        self._scratch, self._decoders, self._stall_s = scratch, decoders, stall_s
+    def __init__(
+        self,
+        networks: Mapping[str, Place],
+        scratch: Place,
+        decoders: int,
+        stall_s: float,
+        gpus: "GpuWorkers | None" = None,
+    ) -> None:
+        self._copies, self._scratch, self._decoders, self._stall_s = Copies(networks), scratch, decoders, stall_s
+        self._gpus = gpus
         self._loaded: tuple[Engine, Runner] | None = None
         self._armed_at = 0.0
 
@@ -101,7 +110,8 @@ class ShardWorker:
 
     def _people(self, engine: Engine, jobs: Sequence[Job], failures: dict[str, str]) -> Iterator[tuple[str, People]]:
         if self._loaded is None or self._loaded[0] != engine:
-            self._loaded = engine, engine.load(self._copies, self._decoders)
+            relay = partial(self._gpus.forward, engine, self._feed_watchdog) if self._gpus else None
+            self._loaded = engine, engine.load(self._copies.paths, self._decoders, relay)
         tracks = [job.tracks and next(read_shard(job.tracks[0], [job.tracks[1]]))[1] for job in jobs]
         with on_this_machine([job.source for job in jobs]) as sources:
             self._feed_watchdog()

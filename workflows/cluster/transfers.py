@@ -1,7 +1,7 @@
 """Bringing clips and network weights to the machine that needs them."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -35,6 +35,14 @@ def on_this_machine(sources: Sequence[Source]) -> Iterator[list[Source]]:
         paths = {path for source in sources for path in source.paths}
         copies = {path: fetched(Place.parse(path), Path(folder)) for path in paths}
         yield [relocated(source, copies.__getitem__) for source in sources]
+
+
+class Copies:
+    """Published networks on this machine, for as long as this lives."""
+
+    def __init__(self, networks: Mapping[str, Place]) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        self.paths = {name: fetched(place, Path(self._folder.name)) for name, place in networks.items()}
 
 
 def publish_networks(names: Iterable[str], store: Store) -> dict[str, Place]:

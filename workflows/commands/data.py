@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from features.errors import InputError
+from features.outputs import vacant
 
 
 def check(
@@ -19,14 +20,12 @@ def check(
     from rich.console import Console
 
     from features.datasets.checks import check_dataset
-    from features.datasets.table import DATASETS
+    from features.datasets.table import dataset_named
     from workflows.check_view import check_view
     from workflows.study.keys import plain
-    from workflows.study.overlay import unknown
     from workflows.study.study import Study
 
-    if dataset not in DATASETS:
-        raise InputError(unknown("dataset", dataset, DATASETS))
+    dataset_named(dataset)
     study = Study.if_here()
     found = check_dataset(dataset, data, poses, study.params.own_skeletons if study else ())
     if as_json:
@@ -47,16 +46,15 @@ def track(
     """Write every person's track, in MOTChallenge text format."""
     if not video.exists():
         raise InputError(f"{video} does not exist")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists already; --overwrite replaces it")
+    vacant(out, overwrite, [video])
 
     from features.clips import Source
     from features.tracking.settings import TrackSettings
     from features.tracking.tracker import write_tracks
 
     settings = TrackSettings(detector) if detector else TrackSettings()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_tracks(Source(video=str(video), fps=fps), out, settings)
+    people = write_tracks(Source(video=str(video), fps=fps), out, settings)
+    print(f"{out}: {len(set(people.ids[people.present].tolist()))} track(s)")
 
 
 def fetch_pose(folder: Annotated[Path, Argument(help="Where to put the file.")]) -> None:

@@ -78,14 +78,12 @@ def _numbered(datasets: Sequence[str]) -> list[str]:
 
 
 def _places(names: Sequence[str], data: Sequence[str]) -> dict[str, str]:
-    from features.datasets.table import DATASETS
+    from features.datasets.table import dataset_named
     from features.storage import is_uri
-    from workflows.study.overlay import unknown
     from workflows.study.params import reader_of
 
     for name in names:
-        if reader_of(name) not in DATASETS:
-            raise InputError(unknown("dataset", name, DATASETS))
+        dataset_named(reader_of(name))
     wanting = names if len(data) == len(names) else [name for name in names if reader_of(name) != "demo"]
     if len(data) != len(wanting):
         raise InputError(f"give one --data for each of {', '.join(wanting) or 'the datasets other than demo'}")
@@ -120,14 +118,14 @@ def _set(params: Any, setting: str, yaml: Any) -> None:
 
 
 def _suited(datasets: Sequence[str], data: Any, for_video: Sequence[str]) -> list[str]:
-    from features.datasets.table import contents
+    from features.datasets.table import has_video
     from features.storage import is_uri
     from workflows.study.params import reader_of
 
-    def has_video(name: str) -> bool:
-        return name not in data or is_uri(data[name]) or contents(reader_of(name), Path(data[name]))[0]
+    def filmed(name: str) -> bool:
+        return name not in data or is_uri(data[name]) or has_video(reader_of(name), Path(data[name]))
 
-    return list(for_video) if any(map(has_video, datasets)) else ["irn"]
+    return list(for_video) if any(map(filmed, datasets)) else ["irn"]
 
 
 def _create(folder: Path, files: dict[str, str]) -> None:

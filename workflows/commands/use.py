@@ -12,8 +12,8 @@ from typer import Argument, Option
 import hlstcm
 from features.clips import Source
 from features.errors import InputError
+from features.outputs import vacant
 from hlstcm.use import printing
-from hlstcm.use.outputs import vacant
 
 if TYPE_CHECKING:
     from hlstcm.use.prediction import Prediction

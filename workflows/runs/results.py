@@ -25,12 +25,13 @@ _MOST_POINTS = 100
 def log_results(runs: Runs, study: Study, outcome: Outcome) -> str:
     """Returns the parent run's id."""
     dataset, name, listing = outcome.dataset, outcome.model, outcome.index.listing
+    filmed = any(clip.source.video for clip in listing.clips)
     settings: dict[str, object] = {
         "dataset": dataset,
         "model": name,
         "preset": study.params.preset,
         "track": study.tracking() if any(clip.source.needs_tracking for clip in listing.clips) else {},
-        "extract": describing(study, dataset, outcome.index).computed if listing.clips[0].source.video else {},
+        "extract": describing(study, dataset, outcome.index).computed if filmed else {},
         **study.params.model(name, dataset, listing.task).members,
     }
     params = dict(_flattened(json.loads(json.dumps(settings, default=plain))))

@@ -5,7 +5,7 @@ DVC cannot see installed code, linked folders or remote storage, so this stage r
 
 from pathlib import Path
 
-from features.datasets.table import contents, watched_paths
+from features.datasets.table import has_video, watched_paths
 from features.errors import InputError
 from features.storage import local
 from workflows.study.data import data_folder, poses_folder
@@ -13,7 +13,7 @@ from workflows.study.keys import code_key, key_of, modules_in, state_key
 from workflows.study.params import reader_of
 from workflows.study.records import write_record
 from workflows.study.shard_plans import EXTRACT_CODE, TRACK_CODE
-from workflows.study.study import Study, inputs_of, needs_video
+from workflows.study.study import Study, inputs_of, needs_video, without_video
 from workflows.study.training_plans import TRAIN_CODE, recipe_key
 
 
@@ -25,11 +25,11 @@ def run(study: Study) -> None:
         poses = poses_folder(study, dataset)
         where = (reader_of(dataset), data_folder(study, dataset).path, poses.path if poses else None)
         data[dataset] = [state_key(local(Path(path))) for path in watched_paths(*where)]
-        video[dataset] = contents(*where)[0]
+        video[dataset] = has_video(*where[:2])
     for dataset, own in models.items():
         blind = [name for name, model in own.items() if needs_video(model)]
         if blind and not video[dataset] and (len(blind) == len(own) or not any(video.values())):
-            raise InputError(f"params.yaml: the model {blind[0]} needs video, and {dataset} has none; use irn")
+            raise InputError(f"params.yaml: the model {blind[0]} {without_video(dataset)}; use irn")
 
     store = study.store.identity()
     tracking = study.tracking()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,11 +69,15 @@ def _mirrored(place: Place, mirror: Path) -> Path:
     files = {place.name: place.info()} if single else place.files()
     for name in local(mirror).files().keys() - files.keys():
         (mirror / name).unlink()
-    for name, info in files.items():
-        copy = mirror / name
+
+    def refresh(name: str) -> None:
+        copy, info = mirror / name, files[name]
         if ".." in Path(name).parts:
             raise InputError(f'{place}: the name "{name}" leads outside the dataset')
         if not copy.exists() or (copy.stat().st_size, copy.stat().st_mtime_ns) != (info.size, info.mtime_ns):
             (place if single else place / name).copy_to(local(copy))
             os.utime(copy, ns=(info.mtime_ns, info.mtime_ns))
+
+    with ThreadPoolExecutor(16) as pool:  # Most of a small file's time is waiting for the server.
+        list(pool.map(refresh, files))
     return mirror / place.name if single else mirror

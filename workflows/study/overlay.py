@@ -1,26 +1,17 @@
 """Laying the values from params.yaml over typed settings."""
 
 import dataclasses
-import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from features.errors import InputError
+from features.errors import InputError, unknown
 
 AUTO = "auto"
 """Keeps the value underneath, so that a key can stand in params.yaml without deciding anything."""
 
 Settings = TypeVar("Settings")
-
-
-def unknown(what: str, name: object, known: Iterable[str], prefix: str = "") -> str:
-    """The message for a name that is not among `known`, with the nearest one that is."""
-    known = list(known)
-    nearest = difflib.get_close_matches(str(name), known, n=1, cutoff=0.5)
-    hint = f'did you mean "{prefix}{nearest[0]}"?' if nearest else f"choose from {', '.join(known)}"
-    return f'unknown {what} "{prefix}{name}"; {hint}'
 
 
 def overlay(base: Settings, values: object, where: str = "") -> Settings:

@@ -10,14 +10,15 @@ from ruamel.yaml import YAML, YAMLError
 
 from features.clips import Task
 from features.datasets.table import DATASETS
-from features.errors import InputError
+from features.errors import InputError, unknown
+from features.ranges import require_share
 from features.skeletons import Skeleton
 from features.streams.settings import ExtractSettings, paper_settings
 from features.tracking.settings import TrackSettings
 from hlstcm.models.table import MODEL_NAMES, model_for
 from hlstcm.recipe import Context, Model, Preset, Recipe
 from workflows.cluster.settings import RaySettings
-from workflows.study.overlay import overlay, unknown
+from workflows.study.overlay import overlay
 
 Section = Mapping[str, Any]
 """Settings that are laid over what the preset chooses, and checked then."""
@@ -78,8 +79,7 @@ class Params:
         _require_known("dataset", map(reader_of, [*self.data, *self.poses]), DATASETS)
         if not all(0 <= seed < 2**32 for seed in self.seeds):
             raise ValueError("seeds must be from 0 to 4294967295")
-        if not 0 <= self.max_failed_share < 1:
-            raise ValueError(f"max_failed_share must be at least 0 and below 1, not {self.max_failed_share}")
+        require_share(self, "max_failed_share")
         if "streams" in self.extract:
             raise ValueError("extract.streams follows from the models; choose those instead")
         for uri in (self.storage, self.mlflow.tracking_uri or "", *self.data.values(), *self.poses.values()):

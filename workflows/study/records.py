@@ -9,6 +9,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from features.clips import Listing
+from features.storage import local
 from workflows.study.keys import plain
 
 Record = TypeVar("Record")
@@ -54,10 +55,7 @@ class Trained:
 
 
 def write_record(path: Path, record: object) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.part")
-    draft.write_text(json.dumps(record, default=plain, indent=1) + "\n")
-    draft.replace(path)
+    local(path).write(json.dumps(record, default=plain, indent=1).encode() + b"\n")
 
 
 def read_record(path: Path, kind: type[Record]) -> Record:

@@ -26,6 +26,10 @@ def needs_video(model: Model) -> bool:
     return bool(model.inputs & _FROM_PIXELS)
 
 
+def without_video(dataset: str) -> str:
+    return f"needs video in every clip, and {dataset} has clips without"
+
+
 @dataclass(frozen=True)
 class Study:
     root: Path
@@ -68,7 +72,7 @@ class Study:
 
     def models(self, dataset: str, listing: Listing) -> dict[str, Model]:
         """The study's models that this dataset can feed."""
-        video = any(clip.source.video for clip in listing.clips)
+        video = all(clip.source.video for clip in listing.clips)
         models = {name: self.params.model(name, dataset, listing.task) for name in self.params.models}
         return {name: model for name, model in models.items() if video or not needs_video(model)}
 

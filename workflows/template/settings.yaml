@@ -1,4 +1,4 @@
-# The study that `dvc repro` runs. docs/settings.md lists every setting. `auto` keeps the preset's choice.
+# The study that `dvc repro` runs. docs/studies.md lists every setting. `auto` keeps the preset's choice.
 
 datasets: [demo]  # demo (synthetic), folder (your own clips), sbu, ut, bit, cad, volleyball, ntu60, ntu120
 data: {}  # where each one is, as in {sbu: /data/sbu}: a path or an s3:// address

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from features.ranges import require_positive, require_share
 from hlstcm.recipe import Architecture, Shape
 
 if TYPE_CHECKING:
@@ -38,11 +39,8 @@ class Description:
     def __post_init__(self) -> None:
         if not self.streams or not set(self.streams) <= {"appearance", "motion", "group"}:
             raise ValueError(f"streams must be some of appearance, motion and group, not {list(self.streams)}")
-        if self.width is not None and self.width < 1:
-            raise ValueError(f"width must be at least 1, not {self.width}")
-        for name in ("dropout", "appearance_dropout", "motion_jitter", "motion_noise"):
-            if not 0 <= getattr(self, name) < 1:
-                raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
+        require_positive(self, "width")
+        require_share(self, "dropout", "appearance_dropout", "motion_jitter", "motion_noise")
 
 
 @dataclass(frozen=True)
@@ -72,9 +70,7 @@ class Hierarchy(Architecture):
     """Train each class's score as a yes-or-no question."""
 
     def __post_init__(self) -> None:
-        for name in ("person_cells", "person_outputs", "group_cells"):
-            if getattr(self, name) < 1:
-                raise ValueError(f"{name} must be at least 1, not {getattr(self, name)}")
+        require_positive(self, "person_cells", "person_outputs", "group_cells")
         if self.residual and self.description.width != self.person_outputs:
             raise ValueError(f"residual needs description.width to equal person_outputs ({self.person_outputs})")
 

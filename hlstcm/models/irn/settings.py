@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from features.ranges import require_positive, require_share
 from hlstcm.recipe import Architecture, Shape
 
 if TYPE_CHECKING:
@@ -63,12 +64,8 @@ class IRN(Architecture):
             raise ValueError("window must be at least 2, dilation at least 1 and lstm at least 0")
         if not self.g or not self.f or min(*self.g, *self.f) < 1:
             raise ValueError("g and f each need at least one layer, and every layer at least one unit")
-        if not 0 <= self.dropout < 1:
-            raise ValueError("dropout must be at least 0 and below 1")
-        if self.initial_std is not None and self.initial_std <= 0:
-            raise ValueError("initial_std must be above 0")
-        if self.partners is not None and self.partners < 1:
-            raise ValueError("partners must be at least 1")
+        require_share(self, "dropout")
+        require_positive(self, "initial_std", "partners")
 
     @property
     def inputs(self) -> frozenset[str]:

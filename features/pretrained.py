@@ -12,11 +12,9 @@ def load_pretrained(model_class: Any, folder: Path, **options: Any) -> Any:
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    network, report = model_class.from_pretrained(folder, output_loading_info=True, local_files_only=True, **options)
+    network, report = model_class.from_pretrained(
+        folder, output_loading_info=True, local_files_only=True, trust_remote_code=False, **options
+    )
     if report["missing_keys"]:
-        raise InputError(f"{folder}: lacks weights of {model_class.__name__}, such as {min(report['missing_keys'])}")
+        raise InputError(f"{folder}: lacks weights of {type(network).__name__}, such as {min(report['missing_keys'])}")
     return network.eval()
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
