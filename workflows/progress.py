@@ -12,22 +12,28 @@ _LINE_EVERY_S = 20
 
 
 @contextmanager
-def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Gives a function that takes how much is done. Enter this before `ray_session`."""
+def progress(title: str, total: float, announced: bool = True) -> Iterator[Callable[[float], None]]:
+    """Gives a function that takes how much is done. Enter this before `ray_session`.
+
+    Work that is not `announced` leaves no trace on a terminal, and none in a log unless it takes long.
+    """
     with os.fdopen(os.dup(2), "w") as terminal:
         console = Console(file=terminal, markup=False, highlight=False)
         if not console.is_terminal:
-            yield _lines(console, title, total)
+            if announced:
+                console.print(title)
+            yield _lines(console, total)
             return
         columns = (TextColumn(title, markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-        with Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False) as bar:
+        with Progress(
+            *columns, console=console, transient=not announced, redirect_stdout=False, redirect_stderr=False
+        ) as bar:
             task = bar.add_task(title, total=total)
             yield lambda done: bar.update(task, completed=done)
 
 
-def _lines(console: Console, title: str, total: float) -> Callable[[float], None]:
+def _lines(console: Console, total: float) -> Callable[[float], None]:
     start = shown = time.monotonic()
-    console.print(title)
 
     def show(done: float) -> None:
         nonlocal shown

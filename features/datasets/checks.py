@@ -1,7 +1,7 @@
 """What `hlstcm check` reports: the listing, and what reading each clip's header, boxes and poses shows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 
 from features.clips import Clip, Listing, Protocol
 from features.datasets.copies import duplicates, recordings_of
-from features.datasets.request import Digest, Request
+from features.datasets.request import Request
 from features.datasets.table import list_dataset
 from features.digests import content_digest
 from features.errors import InputError
@@ -104,21 +104,22 @@ def check_dataset(
     data: Path,
     poses: Path | None = None,
     skeletons: Sequence[Skeleton] = (),
-    digest: Digest = content_digest,
-    progress: Callable[[Sequence[Clip]], Iterable[Clip]] = iter,
+    on_progress: Callable[[float], object] | None = None,
 ) -> Check:
-    """Bad data never raises: it is all in `problems`. `progress` wraps the clips, as `rich.progress.track` does."""
-    request = Request(Path(data), tuple(skeletons), cache(digest))
+    """Bad data never raises: it is all in `problems`. `on_progress` is told the share of the clips read."""
+    request = Request(Path(data), tuple(skeletons), cache(content_digest))
     try:
         listing = list_dataset(name, data, poses, skeletons, request.digest)
     except InputError as error:
         return Check(name, problems=[str(error)])
     tally = _Tally()
-    for clip in progress(listing.clips):
+    for done, clip in enumerate(listing.clips, 1):
         try:
             tally.add(clip, skeletons)
         except InputError as error:
             tally.problems.append(str(error))
+        if on_progress:
+            on_progress(done / len(listing.clips))
     notes = [*listing.notes, *(f'nobody is in "{each}"' for each in tally.empty)]
     if len({kind[-2:] for kind in tally.skeletons}) > 1:
         notes.append("some poses have depth and some have none")

@@ -1,6 +1,9 @@
 """BlazePose (Bazarevsky et al., 2020) through LiteRT: one person's joints from a square around their hips."""
 
+import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,7 +51,8 @@ class BlazePose:
         self._own = threading.local()
         try:
             self._model = _without_segmentation(path)
-            self._interpreter()
+            with _silenced():
+                self._interpreter()
         except Exception as error:  # A file that is not a model can trip the parser anywhere.
             raise InputError(
                 f"{path}: is not a BlazePose landmark model; `hlstcm fetch-pose FOLDER` gets one"
@@ -72,6 +76,19 @@ class BlazePose:
             exits = [each["index"] for each in interpreter.get_output_details()]
             self._own.loaded = interpreter, interpreter.get_input_details()[0]["index"], exits
         return self._own.loaded
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """LiteRT announces a process's first interpreter on the file descriptor, and has no setting against that."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _without_segmentation(path: Path) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -105,19 +106,22 @@ class Tracker:
 
 
 def write_tracks(
-    source: Source, path: str | Path, settings: TrackSettings, on_progress: Callable[[], object] | None = None
+    source: Source, path: str | Path, settings: TrackSettings, on_progress: Callable[[float], object] | None = None
 ) -> People:
     """Tracks one clip, tidies it and writes every frame as MOTChallenge text. Returns the tidied key frames.
 
-    `settings.max_people` is lifted: it bounds the cost of streams, and none are made here.
+    `on_progress` is told the share that is done. `settings.max_people` is lifted: it bounds the cost of streams, and
+    none are made here.
     """
     if source.video and source.fps is None and Path(source.video).is_dir():
         source = replace(source, fps=sequence_fps(Path(source.video)))
-    ((_, result),) = Tracker(replace(settings, max_people=MOST_PEOPLE)).track([source], on_progress)
-    if isinstance(result, InputError):
-        raise result
     times_s = frame_times(str(source.video), source.fps)
     clip = range(len(times_s))[clip_span(times_s, source)]
+    keys, done = min(len(clip), 1 + np.ptp(times_s[clip]) * settings.rate_hz), count(1)
+    beat = (lambda: on_progress(min(next(done) / keys, 1))) if on_progress else None
+    ((_, result),) = Tracker(replace(settings, max_people=MOST_PEOPLE)).track([source], beat)
+    if isinstance(result, InputError):
+        raise result
     people = tidy(result)
     write_mot(people, times_s[clip] - times_s[clip[0]], path, first_frame=clip[0] + 1)
     return people

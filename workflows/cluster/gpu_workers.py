@@ -12,9 +12,10 @@ from workflows.cluster.resources import Workers
 from workflows.cluster.transfers import Copies
 
 _PATIENCE_S = 10
+_RESTARTS = 10
 
 
-@ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=3)
+@ray.remote(num_cpus=0, max_restarts=_RESTARTS, max_task_retries=-1)
 class _GpuWorker:
     def __init__(self, networks: Mapping[str, Place]) -> None:
         self._copies = Copies(networks)
@@ -51,4 +52,7 @@ class GpuWorkers:
             done, _ = ray.wait(asked or self._last_asked, timeout=_PATIENCE_S)
             on_wait()
             if done and asked:
-                return ray.get(done[0])
+                try:
+                    return ray.get(done[0])
+                except ray.exceptions.RayActorError as error:  # An OSError stops the stage, and blames no clip.
+                    raise OSError(f"a GPU worker has died {_RESTARTS + 1} times") from error

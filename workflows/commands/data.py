@@ -22,12 +22,14 @@ def check(
     from features.datasets.checks import check_dataset
     from features.datasets.table import dataset_named
     from workflows.check_view import check_view
+    from workflows.progress import progress
     from workflows.study.keys import plain
     from workflows.study.study import Study
 
     dataset_named(dataset)
     study = Study.if_here()
-    found = check_dataset(dataset, data, poses, study.params.own_skeletons if study else ())
+    with progress("Reading the clips", 1, announced=False) as done:
+        found = check_dataset(dataset, data, poses, study.params.own_skeletons if study else (), done)
     if as_json:
         print(json.dumps(found, default=plain, indent=1))
     else:
@@ -51,9 +53,11 @@ def track(
     from features.clips import Source
     from features.tracking.settings import TrackSettings
     from features.tracking.tracker import write_tracks
+    from workflows.progress import progress
 
     settings = TrackSettings(detector) if detector else TrackSettings()
-    people = write_tracks(Source(video=str(video), fps=fps), out, settings)
+    with progress("Tracking", 1, announced=False) as done:
+        people = write_tracks(Source(video=str(video), fps=fps), out, settings, done)
     print(f"{out}: {len(set(people.ids[people.present].tolist()))} track(s)")
 
 
