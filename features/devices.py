@@ -18,3 +18,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
         capabilities = torch.cpu.get_capabilities()
         native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
     return torch.bfloat16 if native else torch.float32
+
+
+def suits_onednn(matrix: torch.Tensor) -> bool:
+    """Whether to multiply it in oneDNN's layout. Torch gives dense fp32 to MKL, which is half as fast on AMD's CPUs."""
+    return matrix.is_cpu and matrix.dtype == torch.float32 and torch.backends.mkldnn.is_available()

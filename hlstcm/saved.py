@@ -1,4 +1,4 @@
-"""Models on disk: safetensors weights and JSON. Loading runs no code. docs/use-a-model.md describes the format."""
+"""Models on disk: safetensors weights and JSON. Loading runs no code. docs/formats.md describes the format."""
 
 import hashlib
 import json

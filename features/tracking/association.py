@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # Its `optimize` takes a quarter of a second, and loads at the first use.
 
 from features.boxes import centres, extents, sizes
 from features.people import NOBODY
@@ -97,7 +97,7 @@ class Association:
         if not people or not len(boxes):
             return {}
         gains = np.minimum(_motion_costs(people, boxes) + look_costs(people) - limit, 0)
-        pairs = zip(*linear_sum_assignment(gains), strict=True)
+        pairs = zip(*scipy.optimize.linear_sum_assignment(gains), strict=True)
         matched = {int(column): people[row] for row, column in pairs if gains[row, column] < 0}
         for column, person in matched.items():
             person.correct(boxes[column], self._time_s)

@@ -1,12 +1,14 @@
 """Products with a large weight matrix that is used at every step of a recurrence."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from features.devices import suits_onednn
 
 LARGE = 2**18
 """Weights in a matrix. Below this, calling a product costs more than computing it, and plain autograd is fastest."""
@@ -26,10 +28,8 @@ def multiplier(weight: Tensor, dtype: torch.dtype) -> Callable[[Tensor], Tensor]
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
-    """left @ right.T. Torch gives fp32 to MKL, which runs at half of oneDNN's speed on AMD processors."""
-    if left.is_cpu and left.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        return torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
-    return left @ right.T
+    """left @ right.T."""
+    return functional.linear(left.to_mkldnn(), right).to_dense() if suits_onednn(left) else left @ right.T
 
 
 class _Tape:
@@ -37,6 +37,11 @@ class _Tape:
         self.weight = weight
         self.inputs: list[Tensor] = []
         self.output_gradients: list[Tensor] = []
+
+    @cached_property
+    def transposed(self) -> Tensor:
+        """oneDNN would copy a view at every step."""
+        return self.weight.T.contiguous() if suits_onednn(self.weight) else self.weight.T
 
 
 class _WeightGradient(torch.autograd.Function):
@@ -69,4 +74,4 @@ class _Product(torch.autograd.Function):
         tape = ctx.tape
         tape.inputs.extend(ctx.saved_tensors)
         tape.output_gradients.append(gradient)
-        return _product(gradient, tape.weight.T) if ctx.needs_input_grad[0] else None, None, None
+        return _product(gradient, tape.transposed) if ctx.needs_input_grad[0] else None, None, None

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from features.devices import suits_onednn
 from hlstcm.models.irn.joints import JOINTS, Views
 from hlstcm.models.irn.settings import IRN, Relation
 
@@ -104,8 +105,7 @@ class Relations(nn.Module):
     def _later_layers(self, hidden: Tensor) -> Tensor:
         """The result may have extra columns of zeros."""
         rows = hidden.flatten(0, -2)
-        # Torch gives dense fp32 products to MKL, which runs at half of oneDNN's speed on AMD processors.
-        if self.training and rows.is_cpu and rows.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        if self.training and suits_onednn(rows):
             rows = rows.to_mkldnn()
         for layer in self.g[1:]:
             weight, bias = _weights(layer, rows.dtype)
