@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.measuring import Step, hardware, measure, peak_flops
+from benchmarks.measuring import Step, compare, hardware
 from features.clips import Task
-from features.devices import best_device, fast_dtype
+from features.devices import best_device
 from hlstcm.batch import Batch
 from hlstcm.models.hlstcm.recipes import paper_recipe
 from hlstcm.recipe import Context, Recipe, Shape
@@ -89,29 +89,14 @@ def random_batch(steps: int, people: int) -> Batch:
 def main() -> None:
     warnings.filterwarnings("ignore", "LSTM with projections")  # Torch's own, in the baseline.
     device = best_device()
-    peaks = {dtype: peak_flops(device, dtype) for dtype in dict.fromkeys([torch.float32, fast_dtype(device)])}
     print(f"H-LSTCM training step, {CLIPS} clips, on {hardware(device)}")
-    print("matrix-product peak:", ", ".join(f"{peak / 1e9:,.0f} GFLOP/s in {dtype}" for dtype, peak in peaks.items()))
-    print(f"{'people':>6} {'steps':>5}  {'':<14} {'ms':>8} {'ratio':>6} {'peak MB':>8} {'of peak':>7}")
     for dataset, people in CASES.items():
         recipe = paper_recipe(Context("paper", dataset, Task(tuple("abcdef"), people)))
         steps = recipe.sampling.steps
         batch = random_batch(steps, people).mapped(lambda tensor: tensor.to(device))
         arguments = recipe, batch, torch.rand(CLIPS, CLASSES, device=device).softmax(-1)
-        rows = [("eager float32", torch.float32, partial(eager_step, *arguments))]
-        for dtype in peaks:
-            name = "ours " + str(dtype).removeprefix("torch.")
-            rows.append((name, dtype, partial(our_step, *arguments, dtype != torch.float32)))
-        baseline = None
-        for name, dtype, make_step in rows:
-            found = measure(make_step, device, repeats=20 if device.type == "cuda" else 5)
-            baseline = baseline or found.seconds
-            share = operations(steps, people) / found.seconds / peaks[dtype]
-            print(
-                f"{people:>6} {steps:>5}  {name:<14} {1e3 * found.seconds:>8.1f} {baseline / found.seconds:>5.1f}x "
-                f"{found.peak_bytes / 1e6:>8.0f} {share:>7.0%}",
-                flush=True,
-            )
+        print(f"{people} people, {steps} steps")
+        compare(partial(eager_step, *arguments), partial(our_step, *arguments), operations(steps, people), device)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.measuring import Step, hardware, measure, peak_flops
+from benchmarks.measuring import Step, compare, hardware
 from features.clips import Task
-from features.devices import best_device, fast_dtype
+from features.devices import best_device
 from hlstcm.batch import Batch
 from hlstcm.models.irn.recipes import MODELS
 from hlstcm.recipe import Context, Recipe, Shape
@@ -76,27 +76,11 @@ def random_batch() -> Batch:
 
 def main() -> None:
     device = best_device()
-    peaks = {dtype: peak_flops(device, dtype) for dtype in dict.fromkeys([torch.float32, fast_dtype(device)])}
     print(f"IRN training step, {WINDOWS} windows of {PAIRS} pairs, on {hardware(device)}")
-    print("matrix-product peak:", ", ".join(f"{peak / 1e9:,.0f} GFLOP/s in {dtype}" for dtype, peak in peaks.items()))
     (recipe,) = MODELS["irn_inter_central"](Context("paper", "sbu", Task(tuple("abcdefgh")))).members.values()
     batch = random_batch().mapped(lambda tensor: tensor.to(device))
     arguments = recipe, batch, torch.rand(WINDOWS, CLASSES, device=device).softmax(-1)
-    rows = [("eager float32", torch.float32, partial(eager_step, *arguments))]
-    for dtype in peaks:
-        name = "ours " + str(dtype).removeprefix("torch.")
-        rows.append((name, dtype, partial(our_step, *arguments, dtype != torch.float32)))
-    print(f"{'':<14} {'ms':>8} {'ratio':>6} {'peak MB':>8} {'of eager':>8} {'of peak':>7}")
-    baseline = None
-    for name, dtype, make_step in rows:
-        found = measure(make_step, device, repeats=20 if device.type == "cuda" else 5)
-        baseline = baseline or found
-        print(
-            f"{name:<14} {1e3 * found.seconds:>8.1f} {baseline.seconds / found.seconds:>5.1f}x "
-            f"{found.peak_bytes / 1e6:>8.0f} {found.peak_bytes / baseline.peak_bytes:>8.0%} "
-            f"{operations() / found.seconds / peaks[dtype]:>7.0%}",
-            flush=True,
-        )
+    compare(partial(eager_step, *arguments), partial(our_step, *arguments), operations(), device)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ from pathlib import Path
 import torch
 from torch.profiler import ProfilerActivity, profile
 
+from features.devices import fast_dtype
+
 Step = Callable[[], object]
 
 
@@ -25,17 +27,33 @@ class Measurement:
     """The most memory that tensors held at once: weights, optimiser state and activations."""
 
 
-def measure(make_step: Callable[[], Step], device: torch.device, repeats: int = 3, warm_ups: int = 2) -> Measurement:
-    """Memory over building a step and warming it up, then time. Optimisers have all their state from step two."""
+def measure(make_step: Callable[[], Step], device: torch.device) -> Measurement:
+    """Memory over building a step and taking two, after which an optimiser has all its state; then time."""
     steps = []
 
     def start() -> None:
         steps.append(make_step())
-        for _ in range(warm_ups):
+        for _ in range(2):
             steps[0]()
 
-    peak = peak_bytes(start, device)
+    peak, repeats = peak_bytes(start, device), 20 if device.type == "cuda" else 7
     return Measurement(statistics.median(seconds(steps[0], device) for _ in range(repeats)), peak)
+
+
+def compare(eager: Callable[[], Step], ours: Callable[[bool], Step], operations: int, device: torch.device) -> None:
+    """Prints the baseline beside ours in each precision. `ours` takes whether to use mixed precision."""
+    peaks = {dtype: peak_flops(device, dtype) for dtype in dict.fromkeys([torch.float32, fast_dtype(device)])}
+    print("matrix-product peak:", ", ".join(f"{peak / 1e9:,.0f} GFLOP/s in {dtype}" for dtype, peak in peaks.items()))
+    rows = [("eager", torch.float32), *(("ours", dtype) for dtype in peaks)]
+    found = [measure(make, device) for make in (eager, *(partial(ours, each != torch.float32) for each in peaks))]
+    print(f"{'':<14} {'ms':>8} {'ratio':>6} {'peak MB':>8} {'of eager':>8} {'of peak':>7}")
+    for (name, dtype), own in zip(rows, found, strict=True):
+        print(
+            f"{name:<5} {str(dtype).removeprefix('torch.'):<8} {1e3 * own.seconds:>8.1f} "
+            f"{found[0].seconds / own.seconds:>5.2f}x {own.peak_bytes / 1e6:>8.0f} "
+            f"{own.peak_bytes / found[0].peak_bytes:>8.0%} {operations / own.seconds / peaks[dtype]:>7.0%}",
+            flush=True,
+        )
 
 
 def seconds(work: Step, device: torch.device) -> float:

@@ -23,3 +23,11 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 def suits_onednn(matrix: torch.Tensor) -> bool:
     """Whether to multiply it in oneDNN's layout. Torch gives dense fp32 to MKL, which is half as fast on AMD's CPUs."""
     return matrix.is_cpu and matrix.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from giving a step's activations back to the system, only to fault them in again for the next.
+
+    Once it has freed a block of up to 32 MiB, it keeps twice that. The block is never touched, so this costs nothing.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)

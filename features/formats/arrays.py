@@ -48,7 +48,7 @@ def from_arrays(
         raise InputError(f"`scores` has shape {confidences.shape}; expected {shape[:3]}, as in `keypoints`")
     if _holds_confidence(keypoints):
         raise InputError("the third coordinate is depth, but these look like confidences; pass them as `scores`")
-    rate = None if fps is None else _floats("fps", fps)
+    rate = None if fps is None else _floats("fps", fps, float)
     if rate is not None and (rate.size != 1 or not 0 < rate.item() < math.inf):
         raise InputError("`fps` must be one positive number")
     if isinstance(skeleton, Skeleton):
@@ -58,19 +58,20 @@ def from_arrays(
     return replace(seen, fps=None if rate is None else rate.item())
 
 
-def _floats(name: str, values: ArrayLike) -> np.ndarray:
+def _floats(name: str, values: ArrayLike, dtype: type = np.float32) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise InputError(f"`{name}` is ragged; pad it with NaN") from error
     if array.dtype.kind not in "biuf":
         raise InputError(f"`{name}` must hold numbers, not {array.dtype.name}")
-    with np.errstate(invalid="ignore"):
-        return array.astype(np.float64)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return array.astype(dtype, copy=False)
 
 
 def _holds_confidence(keypoints: np.ndarray) -> bool:
     """Pose estimators give (x, y, confidence): pixels, and a number from 0 to 1."""
+    keypoints = keypoints[:: 1 + len(keypoints) // 10_000]  # A sample tells, in a long recording.
     known = keypoints[np.isfinite(keypoints).all(-1)]
     if known.shape[1] != 3 or not known.size:
         return False

@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from features.devices import fast_dtype
+from features.devices import fast_dtype, keep_freed_memory
 from hlstcm.batch import Batch
 from hlstcm.models.network import Network
 from hlstcm.recipe import Training
@@ -32,6 +32,7 @@ class Updater:
         self.optimiser = _optimiser(network, training)
         self._device = next(network.parameters()).device
         self._mixed = training.mixed_precision and fast_dtype(self._device) == torch.bfloat16
+        keep_freed_memory()
         self._shared = None
         if workers > 1:
             self._shared = nn.parallel.DistributedDataParallel(_Losses(network), find_unused_parameters=True)

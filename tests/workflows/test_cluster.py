@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import psutil
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
@@ -88,23 +89,23 @@ def cluster(tmp_path_factory):
     nodes.communicate(timeout=60)
 
 
-def shards_in(store, kind="shards"):
-    tables = {}
+def rows_in(store, kind="shards"):
+    """Of all shards together: after a crash, the same clips may lie in other files."""
+    tables = []
     for name in (store / kind).files():
         if name.endswith(".parquet"):
             with (store / kind / name).open() as file:
-                tables[name] = pq.read_table(file)
-    return tables
+                tables.append(pq.read_table(file))
+    return pa.concat_tables(tables).sort_by([(column, "ascending") for column in ("clip_key", "time_s", "slot")])
 
 
 def assert_same_shards(store, expected, kind="shards"):
-    found, wanted = shards_in(store, kind), shards_in(expected, kind)
-    assert wanted and found.keys() == wanted.keys()
-    for name, table in wanted.items():
-        for column in table.column_names:
-            own, other = (each[column].combine_chunks() for each in (table, found[name]))
-            own, other = (each.flatten() if hasattr(each, "flatten") else each for each in (own, other))
-            np.testing.assert_array_equal(own.to_numpy(zero_copy_only=False), other.to_numpy(zero_copy_only=False))
+    found, wanted = rows_in(store, kind), rows_in(expected, kind)
+    assert found.schema == wanted.schema
+    for column in wanted.column_names:
+        own, other = (each[column].combine_chunks() for each in (wanted, found))
+        own, other = (each.flatten() if hasattr(each, "flatten") else each for each in (own, other))
+        np.testing.assert_array_equal(own.to_numpy(zero_copy_only=False), other.to_numpy(zero_copy_only=False))
 
 
 def test_the_demo_on_two_nodes_with_s3_and_an_mlflow_server_that_comes_late(cluster, bucket, tmp_path):
@@ -149,8 +150,7 @@ def undisturbed(data, tmp_path_factory):
 
 def assert_as_undisturbed(study, undisturbed):
     assert predictions(study, "folder", "irn") == predictions(undisturbed, "folder", "irn")
-    rows = [sum(map(len, shards_in(local(each / "store")).values())) for each in (study, undisturbed)]
-    assert rows[0] == rows[1]
+    assert_same_shards(local(study / "store"), local(undisturbed / "store"))
 
 
 def named(process, part):

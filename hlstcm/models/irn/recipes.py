@@ -59,7 +59,7 @@ def _paper(dataset: str, lstm: bool) -> Recipe:
             schedule="constant",
             epochs=200,
             batch_size=64,
-            clips_per_pass=1 if lstm else 4,  # A few windows, and none of them padding.
+            clips_per_pass=1 if lstm else 6,  # A few windows, and none of them padding.
         ),
     )
 
