@@ -193,10 +193,11 @@ def test_workers_and_nodes_die_while_extracting_and_training(cluster, data, undi
 
 def test_the_driver_is_killed_and_interrupted_and_finished_work_stays(data, undisturbed, tmp_path):
     study = study_of(data, tmp_path / "study")
-    moments = [("shards", 1, signal.SIGKILL), ("networks", 1, signal.SIGINT), ("predictions", 1, signal.SIGKILL)]
+    moments = [("shards", 1, signal.SIGINT), ("shards", 4, signal.SIGKILL)]
+    moments += [("networks", 1, signal.SIGINT), ("networks", 3, signal.SIGINT), ("networks", 6, signal.SIGKILL)]
     finished = {}
     for kind, count, how in moments:
-        driver = start("dvc", "repro", cwd=study)
+        litter, driver = set(study.glob("store/scratch/*")), start("dvc", "repro", cwd=study)
         until(lambda: stored(study, kind) >= count)  # noqa: B023
         children = family(driver)
         os.killpg(driver.pid, how)
@@ -204,6 +205,7 @@ def test_the_driver_is_killed_and_interrupted_and_finished_work_stays(data, undi
         assert driver.returncode != 0 and "Traceback" not in output
         _, alive = psutil.wait_procs(children, timeout=60 if how == signal.SIGKILL else 10)
         assert not [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
+        assert how == signal.SIGKILL or set(study.glob("store/scratch/*")) == litter  # It has cleaned up after itself.
         finished |= {path: path.stat().st_mtime_ns for path in (study / "store/networks").glob("[!.]*")}
     run("dvc", "repro", cwd=study)
     assert finished and all(path.stat().st_mtime_ns == then for path, then in finished.items())

@@ -1,10 +1,10 @@
 """One Ray Train fit for all the networks and predictions that the store lacks."""
 
 import importlib
+import signal
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,8 @@ def complete(planned: Mapping[str, Work], settings: RaySettings, store: Store, l
     weights = {key: 1.0 if isinstance(each, Fit) else 0.1 for key, each in work.items()}
     count = sum(isinstance(each, Fit) for each in work.values())
     title = f"Training and testing {count} networks" if count else "Testing"
-    _in_background(lambda: importlib.import_module("torch"))  # While this process only waits for Ray to start.
+    # While this process only waits for Ray to start.
+    threading.Thread(target=importlib.import_module, args=("torch",), daemon=True).start()
     with (
         progress(title, sum(weights.values())) as show,
         store.scratch() as scratch,
@@ -75,37 +76,37 @@ def complete(planned: Mapping[str, Work], settings: RaySettings, store: Store, l
                 failure_config=FailureConfig(max_failures=_RESTARTS),
             ),
         )
-        fitting = _in_background(trainer.fit)
-        while True:
-            over = _wait(fitting)
-            done, error = ray.get(board.state.remote())
+        _fit(trainer, lambda: ray.get(board.state.remote()), show, log)
+
+
+def _fit(trainer: Any, state: Callable[[], tuple[float, str | None]], show: Callable[[float], None], log: Path) -> None:
+    """Returns or raises with no other thread still using Ray: one that meets its shutdown ends the process at once."""
+    over = threading.Event()
+
+    def watch() -> None:
+        while not over.wait(0.5):
+            done, error = state()
             show(done)
-            if error:
-                raise InputError(error)
-            if over:
-                break
-        if fitting.exception():
-            cause = str(fitting.exception()).strip().splitlines()[-1]
-            raise InputError(f"training stopped ({cause}); finished folds are kept, and {log} has the details")
+            if error:  # The other workers may be hours from asking the board, or wait for the one that failed.
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+                return
 
-
-def _in_background(call: Callable[[], Any]) -> Future:
-    """On the main thread, Ray Train would take over Ctrl-C and then exit as if all had gone well."""
-    future: Future = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
-
-
-def _wait(future: Future) -> bool:
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    stopped: BaseException | None = None
     try:
-        future.exception(timeout=0.5)
-    except TimeoutError:
-        return False
-    return True
+        trainer.fit()
+    except (SystemExit, KeyboardInterrupt):  # Ray Train answers Ctrl-C by stopping its workers, and then exits.
+        stopped = KeyboardInterrupt()
+    except Exception as error:
+        cause = str(error).strip().splitlines()[-1]
+        stopped = InputError(f"training stopped ({cause}); finished folds are kept, and {log} has the details")
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Until `ray_session` has ended.
+    over.set()
+    watcher.join()
+    done, message = state()
+    show(done)
+    if message:
+        raise InputError(message)
+    if stopped:
+        raise stopped
