@@ -75,7 +75,7 @@ def waiting(study: Study, dataset: str) -> None:
 
     for name, model in study.models(dataset, listing).items():
         work: dict[str, Work] = {}
-        Planner(dataset, listing, study.manifest("extract", dataset), work).final(name, model, 0)
+        Planner(dataset, study.index(dataset), study.manifest("extract", dataset), work).final(name, model, 0)
         if len(model.members) == 1:
             first = next(each for each in work.values() if isinstance(each, Fit))
             clips = Spool(study.store).clips(first.examples, first.task)

@@ -22,7 +22,7 @@ def run(study: Study) -> None:
     plans = []
     for dataset in params.datasets:
         index = study.index(dataset)
-        planner = Planner(dataset, index.listing, study.manifest("extract", dataset), work)
+        planner = Planner(dataset, index, study.manifest("extract", dataset), work)
         models, settings = study.models(dataset, index.listing), describing(study, dataset, index).settings
         for name, model in models.items():
             folds = planner.folds(name, model, params.seeds, params.early_prediction)

@@ -8,7 +8,7 @@ from features.errors import InputError
 from hlstcm.recipe import Model, Recipe
 from workflows.cluster.tasks import Example, Fit, Predict, Work
 from workflows.study.keys import code_key, key_of
-from workflows.study.records import Manifest
+from workflows.study.records import Index, Manifest
 
 FIT_CODE = ("hlstcm.training.loop", "features.actors")
 PREDICT_CODE = ("workflows.cluster.predicting",)
@@ -46,7 +46,7 @@ class Planner:
     """Plans one dataset's models, adding what they need to `work`, each piece after those that it needs."""
 
     dataset: str
-    listing: Listing
+    index: Index
     manifest: Manifest
     work: dict[str, Work]
     _sets: dict[tuple[str, ...], _Clips] = field(default_factory=dict)
@@ -58,6 +58,10 @@ class Planner:
             for clip in self.listing.clips
             if clip.id in self.manifest.shards
         }
+
+    @property
+    def listing(self) -> Listing:
+        return self.index.listing
 
     @property
     def task(self) -> Task:
@@ -84,9 +88,10 @@ class Planner:
         return PlannedModel(self._members(f"{self.dataset}, {name}, the model for use", model, clips, seed), seed)
 
     def _clips(self, ids: tuple[str, ...]) -> _Clips:
-        """In an order, and with a key, that renaming the files does not change."""
+        """In the order of their content's keys, which neither renaming the files nor new code changes."""
         if ids not in self._sets:
-            found = sorted((self._examples[clip] for clip in ids if clip in self._examples), key=lambda each: each.key)
+            ordered = sorted(ids, key=self.index.keys.__getitem__)
+            found = [self._examples[clip] for clip in ordered if clip in self._examples]
             groups: dict[str, int] = {}
             examples = tuple(replace(each, group=str(groups.setdefault(each.group, len(groups)))) for each in found)
             key = key_of([(each.key, each.label, each.group, each.actors) for each in examples])
