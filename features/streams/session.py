@@ -9,7 +9,7 @@ from features.people import People
 from features.pose.blazepose import BlazePose
 from features.pose.download import find_pose_model
 from features.pose.following import PoseFollower
-from features.streams.following import Follower
+from features.streams.carrying import Carrier
 from features.streams.picture import Picture
 from features.streams.settings import ExtractSettings
 from features.streams.unmoved import Unmoved
@@ -107,7 +107,7 @@ class Session:
         settings = networks.settings
         self._networks = networks
         self._sampler = Sampler(settings.fps)
-        self._follower = Follower(settings.motion.grid if "motion" in settings.streams else None)
+        self._carrier = Carrier(settings.motion.grid if "motion" in settings.streams else None)
         self._poses, self._unmoved = PoseFollower(), Unmoved()
         self._crops: Crops | None = None
         self._key: People | None = None
@@ -122,7 +122,7 @@ class Session:
 
     def step(self, frame: Frame, key: People | None) -> Step:
         networks, picture, bodies = self._networks, Picture(frame.pixels), None
-        people = self._follower.step(picture, frame.time_s, key)
+        people = self._carrier.step(picture, frame.time_s, key)
         unmoved = self._unmoved.step(picture, people)
         if "pose" in networks.settings.streams and people.keypoints is None:
             if isinstance(networks.pose, BlazePose):

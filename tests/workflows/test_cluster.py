@@ -271,6 +271,18 @@ def test_nodes_without_a_gpu_decode_for_those_with_one_even_as_those_die(cluster
         assert_same_shards(local(far / "store"), local(near / "store"), kind)
 
 
+def test_a_worker_that_is_given_no_gpu_sees_none(cluster, tmp_path):
+    script = f"""
+import os, pathlib
+from workflows.cluster.session import RaySettings, ray_session
+with ray_session(RaySettings({cluster.address!r}), pathlib.Path("ray.log")):
+    import ray
+    seen = ray.remote(lambda: os.environ.get("CUDA_VISIBLE_DEVICES"))
+    found = ray.get([seen.options(num_gpus=gpus).remote() for gpus in (0, 1)])
+print(found)"""
+    assert "['', '0']" in run("python", "-c", script, cwd=tmp_path)
+
+
 def test_a_study_waits_for_the_cluster_to_grow(cluster, data, tmp_path):
     study = study_of(data, tmp_path / "study", f"ray.address={cluster.address}", "ray.cpus_per_worker=2")
     driver = start("dvc", "repro", "extract", cwd=study)

@@ -1,5 +1,6 @@
 """What `dvc repro` redoes after each kind of change, and what it leaves alone. The tests share one study, in order."""
 
+import json
 import shutil
 
 import pytest
@@ -36,6 +37,8 @@ def test_labels_stay_text(study):
     assert {row["label"] for row in predictions(study, "folder", "irn")} == {"meet", "=<b>01</b>"}
     page = (study / "results/report.html").read_text()
     assert "=&lt;b&gt;01&lt;/b&gt;" in page and "<b>01</b>" not in page
+    logged = [json.loads(path.read_text()) for path in (study / "mlruns").rglob("model.json")]
+    assert logged and all(each["task"]["classes"] == ["=<b>01</b>", "meet"] for each in logged)
 
 
 def test_a_fresh_clone_pulls_models_and_results(study, tmp_path):

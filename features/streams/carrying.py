@@ -13,7 +13,7 @@ LONGEST_CARRY_S = 1.0
 """People are dropped when no key frame has come for longer than this."""
 
 
-class Follower:
+class Carrier:
     """Carries boxes forward by optical flow. With a `motion_grid`, the same flow gives the motion stream."""
 
     def __init__(self, motion_grid: int | None) -> None:
