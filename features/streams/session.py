@@ -46,7 +46,7 @@ class Networks:
         device: "torch.device | str | None" = None,
         relay: Callable[[Inputs], Outputs] | None = None,
     ) -> None:
-        self.settings, self._device, self._forward = settings, device, relay or self.forward
+        self.settings, self._device, self._relay = settings, device, relay
 
     @cached_property
     def device(self) -> "torch.device":
@@ -91,7 +91,7 @@ class Networks:
             [each.pixels for each in crops if each.pixels is not None],
             [step.bodies for step in steps if step.bodies],
         )
-        described, poses = self._forward(batch) if any(batch) else ((), ())
+        described, poses = (self._relay or self.forward)(batch) if any(batch) else ((), ())
         if self.appearance:
             frames = self.appearance.finish(frames, crops, described)
         unposed = [place for place, people in enumerate(frames) if people.keypoints is None]

@@ -51,7 +51,7 @@ class Tracker:
         decoders: int = 1,
         relay: Detect | None = None,
     ) -> None:
-        self._settings, self._device, self._decoders, self._detect = settings, device, decoders, relay or self.forward
+        self._settings, self._device, self._decoders, self._relay = settings, device, decoders, relay
 
     @cached_property
     def _detector(self) -> Detector:
@@ -62,7 +62,7 @@ class Tracker:
         return self._detector.detect(pictures)
 
     def session(self) -> Session:
-        return Session(self._settings.rate_hz, self._key_frames(), self._detect)
+        return Session(self._settings.rate_hz, self._key_frames(), self._relay or self.forward)
 
     def _key_frames(self) -> KeyFrames:
         return KeyFrames(self._settings, self._detector.resized, self._detector.any_size)
@@ -86,7 +86,7 @@ class Tracker:
         def detect(shape: tuple[int, ...] | None) -> None:
             if shape in batches:
                 jobs, keys = zip(*batches.pop(shape), strict=True)
-                for job, people in zip(jobs, followed(keys, self._detect), strict=True):
+                for job, people in zip(jobs, followed(keys, self._relay or self.forward), strict=True):
                     tracked[job].append(people)
 
         with closing(run_ahead(key_frames, len(sources), self._decoders, _FRAMES_AHEAD)) as items:
