@@ -8,14 +8,38 @@ import pytest
 import hlstcm
 from features.shards import read_shard, shard_keys
 from features.storage import local
+from tests.released.unpacking import RELEASE, unpack_studies
 
-RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
+EXPECTED = json.loads((RELEASE / "probabilities.json").read_text())
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-def test_its_model_gives_its_probabilities_for_the_clips_in_its_shard(release):
+@pytest.fixture(scope="module")
+def studies(tmp_path_factory):
+    return unpack_studies(tmp_path_factory.mktemp("released"))
+
+
+def test_the_first_model_gives_its_probabilities_for_the_clips_in_its_shard():
+    release = Path(__file__).parent / "0.1.0"
     expected, shard = json.loads((release / "probabilities.json").read_text()), local(release / "shard.parquet")
     model = hlstcm.load(release / "model", device="cpu")
     assert shard_keys(shard) == list(expected)
     for key, people in read_shard(shard, expected):
         assert model.predict(people).probabilities == pytest.approx(expected[key], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_model_gives_its_probabilities_for_its_studys_shards(studies, name):
+    model, study = hlstcm.load(studies / name, device="cpu"), studies / Path(name).parts[0]
+    shards = json.loads((study / "work/extract/folder.json").read_text())["shards"]
+    for clip, expected in EXPECTED[name]["shards"].items():
+        shard, key = shards[clip]
+        ((_, people),) = read_shard(local(study / "store" / shard), [key])
+        assert model.predict(people).probabilities == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_model_gives_its_probabilities_for_raw_files(studies, name):
+    model = hlstcm.load(studies / name, device="cpu")
+    for file, expected in EXPECTED[name]["files"].items():
+        # The pretrained networks ran in bf16, which not every machine has.
+        assert model.predict(studies / file).probabilities == pytest.approx(expected, abs=0.02)
