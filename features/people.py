@@ -39,11 +39,13 @@ class People:
     skeleton: Skeleton | None = None
     streams: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Named features, each (frames, slots, width) float16."""
+    box_scores: np.ndarray | None = None
+    """(frames, slots) float32: the detector's confidence, from 0 to 1. None where the boxes came without any."""
 
     def __post_init__(self) -> None:
         grid = (len(self.times_s), *self.ids.shape[1:2])
         arrays = {"ids": self.ids, "boxes": self.boxes, "teams": self.teams, "keypoints": self.keypoints}
-        for name, array in {**arrays, "scores": self.scores, **self.streams}.items():
+        for name, array in {**arrays, "scores": self.scores, "box_scores": self.box_scores, **self.streams}.items():
             if array is not None and array.shape[:2] != grid:
                 raise ValueError(f"{name} has shape {array.shape}, which does not start with (frames, slots) = {grid}")
         joints = None if self.keypoints is None else self.keypoints.shape[2]
@@ -93,7 +95,7 @@ class People:
             return np.concatenate([getattr(part, name) for part in parts])
 
         first = parts[0]
-        names = ("times_s", "ids", "boxes", "teams", "keypoints", "scores")
+        names = ("times_s", "ids", "boxes", "teams", "keypoints", "scores", "box_scores")
         arrays = {name: join(name) for name in names if getattr(first, name) is not None}
         streams = {name: np.concatenate([part.streams[name] for part in parts]) for name in first.streams}
         return replace(first, **arrays, streams=streams)  # type: ignore[arg-type]
@@ -152,6 +154,7 @@ class People:
             scores=None if self.scores is None else change(self.scores),
             skeleton=self.skeleton,
             streams={name: change(stream) for name, stream in self.streams.items()},
+            box_scores=None if self.box_scores is None else change(self.box_scores),
         )
 
 

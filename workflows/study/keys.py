@@ -30,6 +30,14 @@ def key_of(*values: object) -> str:
 
 
 @cache
+def source_key() -> str:
+    """Of all our code and templates. Cheap stages depend on it, so that no change leaves their results stale."""
+    files = (file for package in ("features", "hlstcm", "workflows") for file in (_SOURCE / package).rglob("*.*"))
+    kept = sorted(file for file in files if file.suffix in (".py", ".html", ".yaml", ".txt"))
+    return key_of([hashlib.sha256(file.read_bytes()).hexdigest() for file in kept])
+
+
+@cache
 def code_key(*modules: str) -> str:
     """Of these modules and all that they import from `features` and `hlstcm`, comments and docstrings aside."""
     found: dict[str, str] = {}
