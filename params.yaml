@@ -5,6 +5,7 @@ data: {}  # where each one is, as in {sbu: /data/sbu}: a path or an s3:// addres
 models: [hlstcm, irn, fusion]  # also co_lstsm, b1 to b4, and IRN's variants
 preset: default  # default: the best per unit of compute; paper: each paper as written, which wants a GPU
 seeds: [0]  # three give a spread
+folds: auto  # five, or as many as your clips allow; 0 trains on all of them and tests nothing
 
 training:
   epochs: auto  # follows from the number of clips
@@ -14,7 +15,7 @@ training:
 appearance:
   backbone: auto  # any timm or DINOv2 model, by hub name or folder
 pose:
-  model: usyd-community/vitpose-base-simple  # or, quicker on a CPU, the file that `hlstcm fetch-pose` gets
+  model: auto  # BlazePose; or a ViTPose model, by hub name or folder
 
 storage: store  # shards and checkpoints; on a cluster, a shared mount or s3://bucket/prefix
 ray:

@@ -18,6 +18,7 @@ from workflows.study.params import checked, read_params
         ({"recipes": {"irn": {"trainin": {}}}}, 'did you mean "recipes.irn.training"'),
         ({"models": ["hlstm"]}, 'did you mean "hlstcm"'),
         ({"datasets": ["sbu"]}, "data.sbu must say where"),
+        ({"folds": 1}, "folds must be 2 or more, or 0"),
         ({"seeds": [1, 1]}, "none twice"),
         ({"training": {"epochs": "many"}}, "training.epochs: .*integer"),
         ({"training": {"epochs": 0}}, "epochs"),

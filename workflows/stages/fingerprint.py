@@ -42,7 +42,7 @@ def run(study: Study) -> None:
     }
     failures = params.max_failed_share
     parts = {
-        "index": (data, params.data, params.poses, params.skeletons, code_key("workflows.stages.index")),
+        "index": (data, params.data, params.poses, params.skeletons, params.folds, code_key("workflows.stages.index")),
         "track": (store, failures, tracking, _local_weights([tracking.detector]), code_key(*TRACK_CODE)),
         "extract": (store, failures, extraction, _local_weights(networks), params.skeletons, code_key(*EXTRACT_CODE)),
         "train": (store, recipes, extraction, params.seeds, params.early_prediction, code_key(*TRAIN_CODE)),

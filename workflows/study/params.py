@@ -48,6 +48,8 @@ class Params:
     models: tuple[str, ...] = ("irn",)
     preset: Preset = "default"
     seeds: tuple[int, ...] = (0,)
+    folds: int | None = None
+    """Where the data brings no split of its own. Left out, five or as many as the data allows; 0 tests nothing."""
     early_prediction: bool = True
     max_failed_share: float = 0.1
     skeletons: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -79,6 +81,8 @@ class Params:
         _require_known("dataset", map(reader_of, [*self.data, *self.poses]), DATASETS)
         if not all(0 <= seed < 2**32 for seed in self.seeds):
             raise ValueError("seeds must be from 0 to 4294967295")
+        if self.folds is not None and (self.folds < 0 or self.folds == 1):
+            raise ValueError(f"folds must be 2 or more, or 0 to train without testing, not {self.folds}")
         require_share(self, "max_failed_share")
         if "streams" in self.extract:
             raise ValueError("extract.streams follows from the models; choose those instead")
