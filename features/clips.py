@@ -29,6 +29,8 @@ class Source:
     """The clip is the frames with start_s <= time < end_s, counted from the recording's first frame."""
     fps: float | None = None
     """For files that carry no frame rate."""
+    named_actors: bool = False
+    """The clip names its actors by the ids that `hlstcm track` gives for the whole recording."""
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -54,23 +56,6 @@ class Clip:
 
 
 @dataclass(frozen=True)
-class Fold:
-    name: str
-    train: tuple[str, ...]
-    test: tuple[str, ...]
-    """Clip ids."""
-
-
-@dataclass(frozen=True)
-class Protocol:
-    name: str
-    folds: tuple[Fold, ...]
-    """Several folds are a cross-validation; one is a fixed split."""
-    published: bool = False
-    """Whether these are exactly the clips and splits of the dataset's published protocol."""
-
-
-@dataclass(frozen=True)
 class Task:
     """What a model must know about a dataset, apart from its clips."""
 
@@ -84,12 +69,35 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Fold:
+    name: str
+    train: tuple[str, ...]
+    test: tuple[str, ...]
+    """Clip ids."""
+    task: Task | None = None
+    """Where these training clips call for another task than the listing's."""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    folds: tuple[Fold, ...]
+    """Several folds are a cross-validation; one is a fixed split."""
+    published: bool = False
+    """Whether these are exactly the clips and splits of the dataset's published protocol."""
+    shared_recordings: tuple[str, ...] = ()
+    """Recordings of which one part is trained on and another tested on, which flatters the accuracy."""
+
+
+@dataclass(frozen=True)
 class Listing:
     """A dataset as found on disk."""
 
     task: Task
+    """That of the model for use."""
     clips: tuple[Clip, ...]
     protocols: tuple[Protocol, ...]
+    """Empty where a study trains without testing."""
     problems: tuple[str, ...] = ()
     """What stops a study, each a line that names its file."""
     notes: tuple[str, ...] = ()
@@ -97,3 +105,16 @@ class Listing:
     synthetic: bool = False
     every_frame: bool = False
     """Clips are a few frames long, so extraction keeps them all."""
+
+    def task_for(self, fold: Fold | None) -> Task:
+        """The task as judged from a fold's training clips alone. None stands for the model for use."""
+        return (fold and fold.task) or self.task
+
+    def training_clips(self, fold: Fold | None) -> tuple[Clip, ...]:
+        """Those of a fold. The model for use (None) gets every clip, unless the first protocol is a fixed split."""
+        if fold is None and self.protocols and len(self.protocols[0].folds) == 1:
+            fold = self.protocols[0].folds[0]
+        if fold is None:
+            return self.clips
+        ids = set(fold.train)
+        return tuple(clip for clip in self.clips if clip.id in ids)

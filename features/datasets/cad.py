@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from features.clips import Clip, Listing, Protocol, Supplied, Task
-from features.datasets.protocols import holding_out, published_listing
+from features.datasets.protocols import holding_out, published_listing, with_tasks
 from features.datasets.request import Request
 from features.formats.cad import ACTIVITIES, person
 from features.formats.key_frames import source_around
@@ -36,8 +36,9 @@ def list_cad(request: Request) -> Listing:
         Protocol("standard", (holding_out("test", clips, TEST_SEQUENCES),), whole),
         Protocol("thirds", (holding_out("test", clips, _a_third(clips)),), whole),
     ]
-    task = Task(CLASSES, actors=max([2, *(count for _, count in rows)]))
-    listing = published_listing(request, task, clips, protocols, "seq01/annotations.txt beside its frames", problems)
+    layout, heads = "seq01/annotations.txt beside its frames", dict(rows)
+    listing = published_listing(request, Task(CLASSES), clips, protocols, layout, problems)
+    listing = with_tasks(listing, lambda taught: Task(CLASSES, actors=max(2, *(heads[clip] for clip in taught))))
     note = "the paper's draw of a third of each class is unknown; thirds is another, by whole sequences"
     return replace(listing, every_frame=True, notes=(*listing.notes, note))
 
@@ -48,7 +49,8 @@ def _sequence(file: Path, problems: list[str]) -> Iterator[tuple[Clip | None, in
     first, name = min(frames, default=0), file.parent.name
     activities = defaultdict(list)
     for each in parsed_rows(file, person, problems):
-        activities[each.frame].append(each.activity)
+        if each.frame % 10 == 1:  # Some sequences annotate every frame, but the protocol takes 1, 11, 21 and so on.
+            activities[each.frame].append(each.activity)
     for key, own in sorted(activities.items()):
         votes = Counter(own)
         if votes[label := max(CLASSES, key=votes.__getitem__)]:

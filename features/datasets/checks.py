@@ -105,11 +105,12 @@ def check_dataset(
     poses: Path | None = None,
     skeletons: Sequence[Skeleton] = (),
     on_progress: Callable[[float], object] | None = None,
+    folds: int | None = None,
 ) -> Check:
     """Bad data never raises: it is all in `problems`. `on_progress` is told the share of the clips read."""
     request = Request(Path(data), tuple(skeletons), cache(content_digest))
     try:
-        listing = list_dataset(name, data, poses, skeletons, request.digest)
+        listing = list_dataset(name, data, poses, skeletons, request.digest, folds)
     except InputError as error:
         return Check(name, problems=[str(error)])
     tally = _Tally()
@@ -123,6 +124,11 @@ def check_dataset(
     notes = [*listing.notes, *(f'nobody is in "{each}"' for each in tally.empty)]
     if len({kind[-2:] for kind in tally.skeletons}) > 1:
         notes.append("some poses have depth and some have none")
+    notes += [
+        f'{protocol.name}: the recording "{name}" is shared by training and test clips, which flatters the accuracy'
+        for protocol in listing.protocols
+        for name in protocol.shared_recordings
+    ]
     labels = Counter(clip.label for clip in listing.clips)
     copies = duplicates(listing.clips, recordings_of(listing.clips, request))
     return Check(

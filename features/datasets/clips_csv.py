@@ -180,6 +180,7 @@ class _Cells:
         actors = tuple(dict.fromkeys(int(each) for each in re.findall(r"\d+", people)))
         source = replace(source, poses=(poses or source).poses, start_s=start_s, end_s=end_s, fps=fps)
         source = replace(source, tracks=Supplied(str(tracks), "mot")) if tracks else source
+        source = replace(source, named_actors=bool(actors) and source.needs_tracking)
         clip = Clip(_clip_id(row.path, source, actors), row.label, row.group, source, actors)
         return Entry(clip, SPLITS.get(row.split.lower(), ""), re.sub(r"^(\d+)[.,]0+$", r"\1", row.fold))
 

@@ -1,8 +1,10 @@
 """Finding clips with the same content, and refusing splits that have it on both sides."""
 
 import math
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from features.clips import Clip, Protocol, Source
@@ -71,6 +73,17 @@ def leaks(clips: Sequence[Clip], protocols: Iterable[Protocol], recordings: Mapp
         f'"{one}" and "{other}" have the same content, but lie on both sides of a split ({name})'
         for (one, other), name in found.items()
     ]
+
+
+def with_shared_recordings(
+    protocol: Protocol, clips: Sequence[Clip], recordings: Mapping[str, str], data: Path
+) -> Protocol:
+    shared: set[str] = set()
+    for fold in protocol.folds:
+        shared |= {recordings[each] for each in fold.train} & {recordings[each] for each in fold.test}
+    folder = data if data.is_dir() else data.parent
+    names = (Path(each.removeprefix(f"{folder}{os.sep}")).as_posix() for each in sorted(shared))
+    return replace(protocol, shared_recordings=tuple(names))
 
 
 def _start(clip: Clip) -> float:

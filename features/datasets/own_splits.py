@@ -10,6 +10,8 @@ from features.datasets.clips_csv import Entries, Entry
 from features.datasets.copies import overlapping
 from features.datasets.protocols import FOLDS, by_label, fold_of, holding_out
 
+_DRAWS = 10
+
 
 def grouped(entries: Sequence[Entry], recordings: Mapping[str, str]) -> list[Clip]:
     """The clips, each with a group. By default that is its recording, within the user's own split or fold."""
@@ -27,14 +29,12 @@ def grouped(entries: Sequence[Entry], recordings: Mapping[str, str]) -> list[Cli
     ]
 
 
-def protocols_for(clips: Sequence[Clip], found: Entries, where: str) -> list[Protocol]:
+def protocols_for(clips: Sequence[Clip], found: Entries, where: str, count: int | None) -> list[Protocol]:
     """Adds what is wrong with them to `found`, as lines that start with `where`."""
     splits = {entry.clip.id: entry.split for entry in found.entries if entry.split}
     folds = {entry.clip.id: entry.fold for entry in found.entries if entry.fold}
     if not splits and not folds:
-        scarce = [f"{where}: {line}" for line in _scarce_classes(clips, FOLDS)]
-        found.problems += [f"{line}; add more, or give a `split` column in clips.csv" for line in scarce]
-        return [] if scarce else [_five_folds(clips)]
+        return [] if count == 0 else _cross_validation(clips, count, found, where)
     protocols = []
     if splits:
         tested = "test" if "test" in splits.values() else "validation"
@@ -51,13 +51,25 @@ def protocols_for(clips: Sequence[Clip], found: Entries, where: str) -> list[Pro
     return protocols
 
 
-def _five_folds(clips: Sequence[Clip]) -> Protocol:
-    from sklearn.model_selection import StratifiedGroupKFold
+def _cross_validation(clips: Sequence[Clip], count: int | None, found: Entries, where: str) -> list[Protocol]:
+    """Stratified, grouped and seeded. Without a count, five folds, or as many as the scarcest class has groups."""
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
     labels, groups = [clip.label for clip in clips], [clip.group for clip in clips]
-    parts = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(labels, labels, groups)
-    tests = [{groups[index] for index in test} for _, test in parts if len(test)]
-    return Protocol("five_fold", tuple(holding_out(str(number), clips, test) for number, test in enumerate(tests, 1)))
+    fewest = min(len({clip.group for clip in own}) for own in by_label(clips).values())
+    faults = _scarce_classes(clips, count or 2)
+    # A draw can put all of a class into one fold. More folds make that rarer, though they cannot be stratified.
+    for splitter, most in () if faults else ((StratifiedGroupKFold, fewest), (GroupKFold, len(set(groups)))):
+        for seed in range(_DRAWS):
+            parts = splitter(wanted := count or min(FOLDS, most), shuffle=True, random_state=seed)
+            tests = [{groups[index] for index in test} for _, test in parts.split(labels, labels, groups)]
+            folds = tuple(holding_out(str(number), clips, test) for number, test in enumerate(tests, 1))
+            protocol = Protocol("five_fold" if wanted == FOLDS else f"{wanted}_fold", folds)
+            if not (faults := _faults(protocol, clips)):
+                return [protocol]
+    remedy = "add recordings, give a `split` or `fold` column, or set `folds: 0` to train without testing"
+    found.problems += [f"{where}: {line}; {'ask for fewer, ' * bool(count)}{remedy}" for line in faults]
+    return []
 
 
 def _scarce_classes(clips: Sequence[Clip], folds: int) -> list[str]:
@@ -65,7 +77,7 @@ def _scarce_classes(clips: Sequence[Clip], folds: int) -> list[str]:
     for label, own in by_label(clips).items():
         if (groups := len({clip.group for clip in own})) < folds:
             count = f"{len(own)} clip(s)" + ("" if groups == len(own) else f" in {groups} group(s)")
-            lines.append(f'the class "{label}" has {count}, fewer than the {folds} folds')
+            lines.append(f'the class "{label}" has {count}, too few for {folds} folds')
     return lines
 
 

@@ -54,17 +54,29 @@ def published_listing(
             count = len(folds[0].train) + len(folds[0].test)
             notes.append(f"partial copy: {protocol.name} runs on {count:,} clips and is not the published protocol")
     if not kept and len(clips) > 1:
-        kept.append(_stand_in(clips))
+        kept.append(_stand_in(clips, request.folds or FOLDS))
         notes.append("partial copy: the clips are cross-validated instead, which is not a published protocol")
     if not kept:
         problems = [*problems, f"{request.data}: one clip is too few to train and test on"]
     return Listing(task, tuple(clips), tuple(kept), tuple(problems), tuple(notes))
 
 
-def _stand_in(clips: Sequence[Clip]) -> Protocol:
+def with_tasks(listing: Listing, judge: Callable[[Sequence[Clip]], Task]) -> Listing:
+    """Gives each model the task that `judge` finds in its training clips, so that test clips change nothing."""
+    task = judge(listing.training_clips(None))
+
+    def judged(fold: Fold) -> Fold:
+        own = judge(listing.training_clips(fold))
+        return fold if own == task else replace(fold, task=own)
+
+    protocols = (replace(protocol, folds=tuple(map(judged, protocol.folds))) for protocol in listing.protocols)
+    return replace(listing, task=task, protocols=tuple(protocols))
+
+
+def _stand_in(clips: Sequence[Clip], folds: int) -> Protocol:
     """Groups dealt out into folds; or clips, where all are of one group."""
     if len({clip.group for clip in clips}) == 1:
         clips = [replace(clip, group=clip.id) for clip in clips]
     groups = sorted({clip.group for clip in clips})
-    count = min(FOLDS, len(groups))
+    count = min(folds, len(groups))
     return Protocol("partial", tuple(holding_out(str(k + 1), clips, set(groups[k::count])) for k in range(count)))

@@ -18,6 +18,8 @@ class Request:
     skeletons: tuple[Skeleton, ...] = ()
     """The user's own, beside the built-in ones."""
     digest: Digest = content_digest
+    folds: int | None = None
+    """How many to make, if the user said."""
 
     @cached_property
     def files(self) -> list[Path]:

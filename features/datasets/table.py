@@ -9,7 +9,7 @@ from pathlib import Path
 from features.clips import Clip, Listing
 from features.datasets import bit, cad, folder, ntu, sbu, ut, volleyball
 from features.datasets.clips_csv import paths_in, table_in
-from features.datasets.copies import leaks, recordings_of
+from features.datasets.copies import leaks, recordings_of, with_shared_recordings
 from features.datasets.precomputed import with_poses
 from features.datasets.request import Digest, Request
 from features.digests import content_digest
@@ -44,16 +44,44 @@ def list_dataset(
     poses: Path | None = None,
     skeletons: Sequence[Skeleton] = (),
     digest: Digest = content_digest,
+    folds: int | None = None,
 ) -> Listing:
-    """Raises InputError if there is nothing to list. Whatever else is wrong is in the listing's `problems`."""
+    """Raises InputError if there is nothing to list. Whatever else is wrong is in the listing's `problems`.
+
+    `folds` is by default five, or as many as the data allows. With 0 there are no protocols.
+    """
+    if folds is not None and (folds < 0 or folds == 1):
+        raise InputError(f"folds is {folds}; give 2 or more, or 0 to train without testing")
     dataset = dataset_named(name)
     with _request(data, skeletons, digest) as request:
-        listing = dataset.list_clips(request)
+        listing = dataset.list_clips(replace(request, folds=folds))
+        listing = _with_folds(listing, folds, data)
         listing = listing if poses is None else with_poses(listing, Path(poses).absolute())
         if repeated := _repeated_ids(listing.clips):
             return replace(listing, problems=(*listing.problems, *repeated))
         recordings = recordings_of(listing.clips, request)
-    return replace(listing, problems=(*listing.problems, *leaks(listing.clips, listing.protocols, recordings)))
+    protocols = tuple(
+        with_shared_recordings(each, listing.clips, recordings, request.data) for each in listing.protocols
+    )
+    return replace(
+        listing, protocols=protocols, problems=(*listing.problems, *leaks(listing.clips, protocols, recordings))
+    )
+
+
+def _with_folds(listing: Listing, folds: int | None, data: Path) -> Listing:
+    """What the setting means for protocols that come with the data."""
+    if folds == 0:
+        clips = listing.training_clips(None)
+        unused = len(listing.clips) - len(clips)
+        notes = [f"with `folds: 0` the split's {unused:,} test clips are not used"] if unused else []
+        return replace(listing, clips=clips, protocols=(), notes=(*listing.notes, *notes))
+    problems = [
+        f'{data}: `folds: {folds}` cannot apply, since the data sets its own protocol "{protocol.name}", of '
+        f"{len(protocol.folds)} fold(s); leave `folds` out"
+        for protocol in listing.protocols
+        if folds and len(protocol.folds) != folds
+    ]
+    return replace(listing, problems=(*listing.problems, *problems[:1]))
 
 
 def has_video(name: str, data: Path) -> bool:

@@ -157,10 +157,10 @@ def test_a_class_with_too_few_clips_or_groups_is_named(data):
     grouped = listed(
         data, "path,label,group", rows(lambda label, number: f",{number % 2 if label == 'hug' else number}")
     )
-    assert len(grouped.problems) == 1 and '"hug" has 5 clip(s) in 2 group(s)' in grouped.problems[0]
+    assert grouped.problems == () and len(grouped.protocols[0].folds) == 2
     (data / "clips.csv").unlink(), (data / "kick/0.npz").unlink()
-    (problem,) = list_dataset("folder", data).problems
-    assert '"kick" has 4 clip(s), fewer than the 5 folds' in problem
+    (problem,) = list_dataset("folder", data, folds=5).problems
+    assert '"kick" has 4 clip(s), too few for 5 folds' in problem
 
 
 def test_a_class_that_is_only_tested_is_named(data):

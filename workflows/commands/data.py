@@ -14,9 +14,10 @@ def check(
     dataset: Annotated[str, Option(help="The dataset's name, such as folder.")],
     data: Annotated[Path, Option(help="Where it is.")],
     poses: Annotated[Path | None, Option(help="A folder of precomputed poses.")] = None,
+    folds: Annotated[int | None, Option(help="How many folds to make, or 0 to train without testing.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Read a dataset and report its clips, classes, splits and problems. Inside a study, its skeletons are used."""
+    """Read a dataset and report its clips, classes, splits and problems. Inside a study, its settings are used."""
     from rich.console import Console
 
     from features.datasets.checks import check_dataset
@@ -28,8 +29,9 @@ def check(
 
     dataset_named(dataset)
     study = Study.if_here()
+    folds = study.params.folds if study and folds is None else folds
     with progress("Reading the clips", 1, announced=False) as done:
-        found = check_dataset(dataset, data, poses, study.params.own_skeletons if study else (), done)
+        found = check_dataset(dataset, data, poses, study.params.own_skeletons if study else (), done, folds)
     if as_json:
         print(json.dumps(found, default=plain, indent=1))
     else:

@@ -38,7 +38,10 @@ class Digests:
 
 def source_key(source: Source, digest: Callable[[str], str]) -> str:
     """Of a clip's content and time span, never of its path."""
-    return key_of(relocated(source, digest))
+    fields = dict(vars(relocated(source, digest)))
+    if not source.named_actors:  # Stored shards are named by keys without this field.
+        del fields["named_actors"]
+    return key_of(fields)
 
 
 def run(study: Study) -> None:
@@ -50,8 +53,8 @@ def run(study: Study) -> None:
 
 def _index(study: Study, dataset: str, digests: Digests) -> Index:
     data, poses = data_folder(study, dataset), poses_folder(study, dataset)
-    skeletons = study.params.own_skeletons
-    listing = list_dataset(reader_of(dataset), data.path, poses.path if poses else None, skeletons, digests)
+    skeletons, folds = study.params.own_skeletons, study.params.folds
+    listing = list_dataset(reader_of(dataset), data.path, poses.path if poses else None, skeletons, digests, folds)
     if listing.problems:
         raise InputError("\n".join(listing.problems))
     for note in listing.notes:
