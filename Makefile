@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: repro test test-slow test-cluster lint bench install
+.PHONY: repro test test-slow test-cluster test-newest lint bench install
 
 repro: install
 	dvc repro
@@ -14,6 +14,12 @@ test-slow: install
 
 test-cluster: install
 	pytest -m cluster
+
+# What a plain `pip install` gets today, in an environment of its own.
+test-newest:
+	$(PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/python -m pip install --editable '.[dev]'
+	PATH="$(CURDIR)/.venv-newest/bin:$$PATH" pytest
 
 lint: install
 	ruff check .

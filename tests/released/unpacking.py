@@ -1,7 +1,7 @@
 """Two finished studies that release 388050a made of the demo's generated clips, with tiny networks.
 
-`supplied/` has `hlstcm`, `irn` and `fusion` on `clips/`, which come with boxes and poses. `tracked/` has `hlstcm` on the
-bare `videos/`. They were made in /tmp/released, so wherever they are unpacked they have been moved.
+`supplied/` has `hlstcm`, `irn` and `fusion` on `clips/`, which come with boxes and poses. `tracked/` has `hlstcm` on
+the bare `videos/`. They were made in /tmp/released, so wherever they are unpacked they have been moved.
 """
 
 import subprocess
