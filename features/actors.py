@@ -34,12 +34,48 @@ def tidy(people: People) -> People:
     return laid_out(people, slots)
 
 
+def trimmed(people: People) -> People:
+    """Without the padding at either end: frames of nobody, and exact repeats of the first or the last frame.
+
+    The frames that remain keep their times. A clip that shows nobody stays whole.
+    """
+    return people.at(_unpadded(people))
+
+
 def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People:
     """At most `task.actors` people, mended as by `tidy`, one to a slot and ordered left to right.
 
     With teams there are exactly `task.actors` slots: the left team in the first half and the right in the second.
     If nobody is there, the slots are empty. `ids` names the actors, whose tracks are then neither joined nor dropped.
+    Every frame is kept, but padding has no say in the choice.
     """
+    kept = _unpadded(people)
+    clip = people.at(kept)
+    # Counted from the real start and rounded, so that padding cannot tip a limit in seconds by a rounding error.
+    actors = _chosen(replace(clip, times_s=(clip.times_s - clip.times_s[:1]).round(9)), task, ids)
+    if clip.frames < people.frames:
+        actors = actors.at((np.arange(people.frames) - kept.start).clip(0, clip.frames - 1))
+        actors = actors.rearranged(np.where(people.present.any(1)[:, None], np.arange(actors.slots), NOBODY))
+    return replace(actors, times_s=people.times_s)
+
+
+def _unpadded(people: People) -> slice:
+    seen = np.flatnonzero(people.present.any(1))
+    if not len(seen):
+        return slice(0, people.frames)
+    frames = repeated = np.arange(seen[0], seen[-1])
+    for name, values in {"boxes": people.boxes, "keypoints": people.keypoints, **people.streams}.items():
+        if values is not None:
+            now, then = values[repeated], values[repeated + 1]
+            same = (now == then) | (np.isnan(now) & np.isnan(then))
+            if name in people.streams:
+                same |= then == 0  # Motion falls to zero where a picture is repeated.
+            repeated = repeated[same.all(tuple(range(1, same.ndim)))]
+    changing = np.setdiff1d(frames, repeated, assume_unique=True)
+    return slice(changing[0], changing[-1] + 2) if len(changing) else slice(seen[0], seen[0] + 1)
+
+
+def _chosen(people: People, task: Task, ids: Sequence[int]) -> People:
     if len(ids):
         tracks = [track for track in tracks_of(people) if track.id in ids]
     else:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from features.actors import choose_actors, tidy
+from features.actors import choose_actors, tidy, trimmed
 from features.clips import Task
 from features.people import NOBODY, People
 from features.skeletons import BODY
@@ -78,6 +78,23 @@ def test_long_absences_are_masked_and_times_are_kept():
     np.testing.assert_array_equal(actors.times_s, people.times_s)
     np.testing.assert_array_equal(np.flatnonzero(actors.present.any(1)), seen)
     assert np.isnan(actors.keypoints[20:45]).all()
+
+
+def test_trimming_takes_nobody_and_repeats_from_the_ends_alone_and_keeps_times():
+    walk = walker(100, 400, seen=np.r_[:20, 30:60])[np.r_[0, 0, :40, 39, 39, 40:60, 59, 59, 59]]
+    people = scene(np.concatenate([walk[:4] * 0, walk, walk[:7] * np.nan]))
+    np.testing.assert_array_equal(trimmed(people).times_s, people.times_s[6:68])
+    moving = replace(people, streams={"motion": np.float16(np.arange(people.frames))[:, None, None]})
+    assert trimmed(moving).frames == len(walk)
+    assert trimmed(people.at(slice(4))).frames == 4
+    assert trimmed(people.at(slice(7))).frames == 1
+
+
+def test_padding_turns_no_actor_into_a_ghost():
+    clip = np.stack([walker(100, 150, 8), walker(300, 250, 8)])
+    padded = np.pad(clip, [(0, 0), (20, 272), (0, 0), (0, 0)])
+    actors = choose_actors(scene(*padded, fps=30), PAIR)
+    np.testing.assert_array_equal(actors.keypoints, scene(*padded).keypoints)
 
 
 def test_short_gaps_are_filled_in_proportion_to_time():
