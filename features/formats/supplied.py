@@ -1,7 +1,7 @@
 """A clip's own boxes and poses, as People."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -17,19 +17,31 @@ from features.formats.timing import timed
 from features.people import NOBODY, People
 from features.skeletons import Skeleton
 
-READERS: Mapping[str, Callable[[Path, str, Sequence[Skeleton]], Sightings]] = {
-    "alphapose": lambda path, _, skeletons: pose_json.read_alphapose(path, skeletons),
-    "cad": lambda path, member, _: cad.read_cad(path, member),
-    "mmaction": mmaction.read_mmaction,
-    "mot": lambda path, *_: mot.read_mot(path),
-    "npz": lambda path, _, skeletons: arrays.read_npz(path, skeletons),
-    "ntu": lambda path, *_: ntu.read_ntu(path),
-    "openpose": lambda path, _, skeletons: pose_json.read_openpose(path, skeletons),
-    "sbu": lambda path, *_: sbu.read_sbu(path),
-    "volleyball_boxes": lambda path, member, _: volleyball.read_key_boxes(path, member),
-    "volleyball_tracks": lambda path, member, _: volleyball.read_tracks(path, member),
+VERSION = 1
+"""Of what all formats share: timing, plausibility, and matching poses to boxes. Raise it when their output changes."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    read: Callable[[Path, str, Sequence[Skeleton]], Sightings]
+    """Takes the path, the member and the user's own skeletons."""
+    version: int
+    """Raise it when a file that was read before gives other people. Clips of this format are then extracted again."""
+
+
+READERS: Mapping[str, Reader] = {
+    "alphapose": Reader(lambda path, _, skeletons: pose_json.read_alphapose(path, skeletons), version=1),
+    "cad": Reader(lambda path, member, _: cad.read_cad(path, member), version=1),
+    "mmaction": Reader(mmaction.read_mmaction, version=1),
+    "mot": Reader(lambda path, *_: mot.read_mot(path), version=1),
+    "npz": Reader(lambda path, _, skeletons: arrays.read_npz(path, skeletons), version=1),
+    "ntu": Reader(lambda path, *_: ntu.read_ntu(path), version=1),
+    "openpose": Reader(lambda path, _, skeletons: pose_json.read_openpose(path, skeletons), version=1),
+    "sbu": Reader(lambda path, *_: sbu.read_sbu(path), version=1),
+    "volleyball_boxes": Reader(lambda path, member, _: volleyball.read_key_boxes(path, member), version=1),
+    "volleyball_tracks": Reader(lambda path, member, _: volleyball.read_tracks(path, member), version=1),
 }
-"""By `Supplied.format`. Each takes the path, the member and the user's own skeletons."""
+"""By `Supplied.format`."""
 
 _LEAST_INSIDE = 0.5
 """The share of a pose's extent that must lie in a box for it to be that person's."""
@@ -68,14 +80,14 @@ def _linked(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -
 
 def _sightings(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -> Sightings:
     if source.start_s is None and source.end_s is None:
-        return READERS[supplied.format](Path(supplied.path), supplied.member, skeletons)
+        return READERS[supplied.format].read(Path(supplied.path), supplied.member, skeletons)
     return _of_recording(supplied, tuple(skeletons), stamp_of(Path(supplied.path)))
 
 
 @lru_cache(maxsize=4)
 def _of_recording(supplied: Supplied, skeletons: tuple[Skeleton, ...], stamp: int) -> Sightings:
     """A long recording is parsed once, not once for each clip in it."""
-    return READERS[supplied.format](Path(supplied.path), supplied.member, skeletons)
+    return READERS[supplied.format].read(Path(supplied.path), supplied.member, skeletons)
 
 
 def _with_poses(people: People, poses: People) -> People:
