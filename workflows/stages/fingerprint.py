@@ -9,7 +9,7 @@ from features.datasets.table import has_video, watched_paths
 from features.errors import InputError
 from features.storage import local
 from workflows.study.data import data_folder, poses_folder
-from workflows.study.keys import code_key, key_of, modules_in, state_key
+from workflows.study.keys import code_key, key_of, source_key, state_key
 from workflows.study.params import reader_of
 from workflows.study.records import write_record
 from workflows.study.shard_plans import EXTRACT_CODE, TRACK_CODE
@@ -42,19 +42,15 @@ def run(study: Study) -> None:
     }
     failures = params.max_failed_share
     parts = {
-        "index": (data, params.data, params.poses, params.skeletons, params.folds, code_key("workflows.stages.index")),
+        "index": (data, params.data, params.poses, params.skeletons, params.folds, source_key()),
         "track": (store, failures, tracking, _local_weights([tracking.detector]), code_key(*TRACK_CODE)),
         "extract": (store, failures, extraction, _local_weights(networks), params.skeletons, code_key(*EXTRACT_CODE)),
         "train": (store, recipes, extraction, params.seeds, params.early_prediction, code_key(*TRAIN_CODE)),
-        "evaluate": (params.mlflow, code_key("workflows.stages.evaluate", *modules_in("workflows.runs"))),
-        "report": (
-            params,
-            code_key("workflows.stages.report", *modules_in("workflows.report")),
-            (Path(__file__).parents[1] / "report" / "page.html").read_text(),
-        ),
+        "evaluate": (params.mlflow, source_key()),
+        "report": (params, source_key()),
     }
     for stage, values in parts.items():
-        write_record(study.work("fingerprints", f"{stage}.json"), key_of(values))
+        write_record(study.paths.fingerprint(stage), key_of(values))
 
 
 def _local_weights(names: list[str]) -> list[str]:

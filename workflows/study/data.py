@@ -35,7 +35,7 @@ def data_folder(study: Study, dataset: str) -> Folder:
         return _folder(study, f"data.{dataset}", study.params.data[dataset])
     place = study.store.root / f"demo/{code_key(DEMO_CODE)}"
     if not (place / "clips.csv").exists():
-        _generate_demo(study.work("demo-draft"), place)
+        _generate_demo(study.paths.demo_draft, place)
     return _folder(study, "storage", str(place))
 
 
@@ -60,7 +60,7 @@ def _folder(study: Study, setting: str, text: str) -> Folder:
         raise InputError(f"params.yaml: {setting}: {place} does not exist")
     if not place.remote:
         return Folder(Path(place.location), place)
-    return Folder(_mirrored(place, study.home / "work" / "mirrors" / key_of(place.location)), place)
+    return Folder(_mirrored(place, study.paths.mirror(key_of(place.location))), place)
 
 
 def _mirrored(place: Place, mirror: Path) -> Path:

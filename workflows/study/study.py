@@ -11,6 +11,7 @@ from features.storage import Place, is_uri, local
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
 from hlstcm.recipe import Model
+from workflows.study.layout import Layout
 from workflows.study.params import Params, read_params
 from workflows.study.records import Index, Manifest, Trained, read_record
 from workflows.study.store import Store
@@ -55,20 +56,24 @@ class Study:
     def store(self) -> Store:
         return Store(self.place(self.params.storage))
 
+    @property
+    def paths(self) -> Layout:
+        return Layout(self.root, self.home)
+
     def work(self, *parts: str) -> Path:
-        return self.root.joinpath("work", *parts)
+        return self.paths.work.joinpath(*parts)
 
     def results(self, *parts: str) -> Path:
-        return self.root.joinpath("results", *parts)
+        return self.paths.results.joinpath(*parts)
 
     def index(self, dataset: str) -> Index:
-        return read_record(self.work("index", f"{dataset}.json"), Index)
+        return read_record(self.paths.index(dataset), Index)
 
     def manifest(self, stage: str, dataset: str) -> Manifest:
-        return read_record(self.work(stage, f"{dataset}.json"), Manifest)
+        return read_record(self.paths.manifest(stage, dataset), Manifest)
 
     def trained(self, dataset: str, model: str) -> Trained:
-        return read_record(self.work("train", dataset, f"{model}.json"), Trained)
+        return read_record(self.paths.trained(dataset, model), Trained)
 
     def models(self, dataset: str, listing: Listing) -> dict[str, Model]:
         """The study's models that this dataset can feed."""
