@@ -65,7 +65,8 @@ def with_pyav(path: Path, timeline: Timeline, wanted: Sequence[int]) -> Iterator
     """Where a packet gives no frame, as the second field of an interlaced one, the next frame stands in for it."""
     converter, served = VideoReformatter(), 0
     with open_video(path) as (container, stream):
-        stream.thread_count = 1  # Clips are decoded side by side, which scales better than threads within one.
+        # Clips are decoded side by side, which scales better than threads within one.
+        stream.codec_context.thread_count = 1
         numbered = _by_counting if timeline.counted else _by_stamp
         for index, frame in numbered(container, stream, timeline, wanted[0]):
             if wanted[served] <= index <= wanted[-1]:

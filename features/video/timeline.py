@@ -71,8 +71,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """The file and its picture stream. Whatever FFmpeg fails on inside the block becomes an InputError."""
     try:
         # A playlist under a video's name must not make FFmpeg open the network.
-        options = {"protocol_whitelist": "file"}
-        with av.open(str(path.absolute()), options=options, metadata_errors="ignore") as container:
+        with av.open(path.absolute(), options={"protocol_whitelist": "file"}) as container:
             cover = av.stream.Disposition.attached_pic
             streams = [stream for stream in container.streams.video if not stream.disposition & cover]
             if not streams:
@@ -98,10 +97,11 @@ def timeline_of(path: Path) -> Timeline:
 def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
     """Cached, since a long recording is cut into many clips."""
     with open_video(path) as (container, stream):
-        if stream.width * stream.height > MAX_PIXELS:
-            raise InputError(f"{path}: frames of {stream.width} x {stream.height} exceed {MAX_PIXELS:,} pixels")
+        codec = stream.codec_context
+        if codec.width * codec.height > MAX_PIXELS:
+            raise InputError(f"{path}: frames of {codec.width} x {codec.height} exceed {MAX_PIXELS:,} pixels")
         counted = container.format.name == "avi"
-        mpeg4 = _Mpeg4Packets() if counted and stream.codec_context.name == "mpeg4" else None
+        mpeg4 = _Mpeg4Packets() if counted and codec.name == "mpeg4" else None
         frames: dict[int, tuple[int, bool]] = {}  # stamp -> (padding before it, is a key frame)
         trimmed, damaged, end_s = False, False, 0.0
         first: int | None = None
@@ -134,10 +134,10 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
             key_frames=np.flatnonzero(keys),
             trimmed=trimmed,
             container=container.format.name.partition(",")[0],
-            codec=stream.codec_context.name,
-            pixel_format=stream.codec_context.pix_fmt or "",
-            width=stream.width,
-            height=stream.height,
+            codec=codec.name,
+            pixel_format=codec.pix_fmt or "",
+            width=codec.width,
+            height=codec.height,
         )
 
 

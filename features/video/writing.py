@@ -28,8 +28,9 @@ def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float) -> N
         with av.open(str(partial.absolute()), "w", format="mp4", options={"movflags": "faststart"}) as container:
             rate = Fraction(fps).limit_denominator(1001)
             stream = container.add_stream("libx264", rate=rate, options=_X264)
-            stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-            stream.thread_count = 2  # Fixed, since the bytes that x264 writes depend on it.
+            codec = stream.codec_context
+            codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+            codec.thread_count = 2  # Fixed, since the bytes that x264 writes depend on it.
             for pixels in chain([first], frames):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(np.pad(pixels, even, "edge"), format="rgb24")))
             container.mux(stream.encode())

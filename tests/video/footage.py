@@ -24,13 +24,15 @@ def number_in(pixels):
 
 
 def encode(path, frames=30, codec="libx264", *, ticks=None, rate=30, pix_fmt="yuv420p", size=(160, 96), **extras):
-    """`ticks` are the frames' timestamps in units of 1 / rate. Extras: rotation, muxer (options), encoder (options)."""
+    """`ticks` are the frames' timestamps in units of 1 / rate. Extras: rotation, title, muxer and encoder options."""
     ticks = range(frames) if ticks is None else ticks
     rotation = extras.get("rotation", 0)
     with av.open(str(path), "w", options=extras.get("muxer", {})) as container:
         stream = container.add_stream(codec, rate=rate, options=extras.get("encoder", {}))
-        stream.width, stream.height = size[::-1] if rotation % 180 else size
-        stream.pix_fmt, stream.thread_count = pix_fmt, 1
+        context = stream.codec_context
+        context.width, context.height = size[::-1] if rotation % 180 else size
+        context.pix_fmt, context.thread_count = pix_fmt, 1
+        container.metadata["title"] = stream.metadata["title"] = extras.get("title", "")
         if rotation:
             stream.set_display_rotation(rotation)
         for number, tick in enumerate(ticks):

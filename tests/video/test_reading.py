@@ -250,3 +250,11 @@ def test_ut_frames_are_evenly_spaced_despite_their_timestamps(real_data):
     assert sum(map(len, times)) == 13_603
     for each in times:
         np.testing.assert_allclose(np.diff(each), 1 / 30)
+
+
+@pytest.mark.parametrize("name", ["old camera.avi", "100%d.mp4"])
+def test_a_title_that_is_not_utf8_does_not_matter(name, tmp_path):
+    path = encode(tmp_path / name, 5, title="caf? du coin")
+    assert b"caf?" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"caf?", "café".encode("latin-1")))
+    assert numbers(read(path)) == list(range(5))
