@@ -12,26 +12,48 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from features.errors import InputError
-from features.video.timeline import MISSING_END_S, Timeline, open_video, timeline_of
+from features.video.pictures import picture_of, shown
+from features.video.timeline import (
+    MAX_REORDERED,
+    MISSING_END_S,
+    Timeline,
+    decoded,
+    is_broadcast,
+    open_video,
+    timeline_of,
+)
 
 _DECORD_BYTES = 128 << 20
 """decord decodes ahead of its reader without bound, so it gets only files whose frames fit in this together."""
 
-_MAX_REORDERED = 16
-"""How far from its place in storage a frame can be shown."""
+_Numbered = tuple[int, av.VideoFrame, float]
+"""A frame's number, the frame, and its pixels' width over their height."""
 
 
 def suits_decord(timeline: Timeline) -> bool:
     """Whether decord is installed, and gives this file's frames rightly and in bounded memory."""
+    width, height = timeline.picture.size
     return (
         timeline.container in ("avi", "matroska", "mov")
         and timeline.codec in ("h264", "mpeg4", "vp8", "vp9")
         and timeline.pixel_format == "yuv420p"
-        and timeline.width % 2 == timeline.height % 2 == 0
+        and width % 2 == height % 2 == 0
         and not timeline.trimmed
-        and len(timeline.stamps) * timeline.width * timeline.height * 3 <= _DECORD_BYTES
+        and (timeline.container == "avi" or not timeline.counted)
+        and timeline.picture.plain
+        and len(timeline.times_s) * width * height * 3 <= _DECORD_BYTES
         and find_spec("decord") is not None
+        and _keeps_its_picture(timeline)
     )
+
+
+def _keeps_its_picture(timeline: Timeline) -> bool:
+    """decord stretches frames of another size. A new size starts with a key frame, so only those are decoded."""
+    if len(timeline.key_frames) < 2:
+        return True
+    with open_video(timeline.path) as (container, stream):
+        keys = (packet for packet in container.demux(stream) if packet.is_keyframe or not packet.size)
+        return all(picture_of(*each) == timeline.picture for each in decoded(stream, keys))
 
 
 def decode(path: Path, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
@@ -48,13 +70,13 @@ def with_decord(path: Path, timeline: Timeline, wanted: Sequence[int]) -> list[t
     import decord
 
     decord.logging.set_level(decord.logging.QUIET)
-    count = len(timeline.stamps)
+    count = len(timeline.times_s)
     chosen = {*wanted, count - 2, count - 1}
     try:
         with path.open("rb") as file:
             reader = decord.VideoReader(file, num_threads=1, fault_tol=0)
-        decoded = ((index, reader.next()) for index in range(count))
-        frames = {index: frame.asnumpy() for index, frame in decoded if index in chosen}
+        every = ((index, reader.next()) for index in range(count))
+        frames = {index: frame.asnumpy() for index, frame in every if index in chosen}
     except (decord.DECORDError, decord.DECORDLimitReachedError, OSError, RuntimeError):
         return None
     repeated = count > 1 and np.array_equal(frames[count - 2], frames[count - 1])
@@ -65,14 +87,11 @@ def with_pyav(path: Path, timeline: Timeline, wanted: Sequence[int]) -> Iterator
     """Where a packet gives no frame, as the second field of an interlaced one, the next frame stands in for it."""
     converter, served = VideoReformatter(), 0
     with open_video(path) as (container, stream):
-        # Clips are decoded side by side, which scales better than threads within one.
-        stream.codec_context.thread_count = 1
         numbered = _by_counting if timeline.counted else _by_stamp
-        for index, frame in numbered(container, stream, timeline, wanted[0]):
+        for index, frame, aspect in numbered(container, stream, timeline, wanted[0]):
             if wanted[served] <= index <= wanted[-1]:
                 served = bisect_right(wanted, index)
-                rgb = converter.reformat(frame, timeline.width, timeline.height, "rgb24", threads=1).to_ndarray()
-                yield index, np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)))
+                yield index, shown(frame, aspect, timeline.picture, converter)
             if index >= wanted[-1]:
                 break
     missing_s = timeline.times_s[list(wanted[served:])]
@@ -85,45 +104,58 @@ def _seek(container: InputContainer, stream: av.VideoStream, timeline: Timeline,
 
     The spare one covers containers that seek roughly, and frames that refer back across a key frame.
     """
-    keys = timeline.key_frames[timeline.key_frames < frame]
+    keys = [at for at, key in timeline.key_frames.items() if at < frame and not (timeline.counted and not key.offset)]
     if len(keys) < 3:
         return None
-    container.seek(int(timeline.stamps[keys[-2]]), stream=stream)
-    return int(keys[-1])
+    spare = timeline.key_frames[keys[-2]]
+    if not timeline.counted:
+        container.seek(int(timeline.marks[keys[-2]]), stream=stream)
+    elif is_broadcast(container):
+        container.seek(spare.offset or 0, stream=stream, unsupported_byte_offset=True)
+    else:
+        container.seek(spare.dts or spare.pts or 0, stream=stream)
+    return keys[-1]
 
 
-def _by_stamp(
-    container: InputContainer, stream: av.VideoStream, timeline: Timeline, first: int
-) -> Iterator[tuple[int, av.VideoFrame]]:
+def _by_stamp(container: InputContainer, stream: av.VideoStream, timeline: Timeline, first: int) -> Iterator[_Numbered]:
     _seek(container, stream, timeline, first)
     index = -1
-    for frame in container.decode(stream):
+    for frame, aspect in decoded(stream, container.demux(stream)):
         stamp = frame.dts if frame.pts is None else frame.pts
-        found = index + 1 if stamp is None else int(np.searchsorted(timeline.stamps, stamp, side="right")) - 1
+        found = index + 1 if stamp is None else int(np.searchsorted(timeline.marks, stamp, side="right")) - 1
         if found > index:
             index = found
-            yield index, frame
+            yield index, frame, aspect
 
 
 def _by_counting(
     container: InputContainer, stream: av.VideoStream, timeline: Timeline, first: int
-) -> Iterator[tuple[int, av.VideoFrame]]:
+) -> Iterator[_Numbered]:
     """The count is taken up anew at each key frame, which makes it right after a seek or a lost frame.
 
     Shown before a key frame are all the frames stored before it, and those stored after it that came out first.
     """
-    start = _seek(container, stream, timeline, first - _MAX_REORDERED)
-    keys = set(timeline.key_frames[timeline.key_frames >= (start or 0)].tolist())
-    recent: deque[int] = deque(maxlen=_MAX_REORDERED)
+    start = _seek(container, stream, timeline, first - MAX_REORDERED)
+    key = None if start is None else timeline.key_frames[start]
+
+    def packets() -> Iterator[av.Packet]:
+        """Each frame is made to carry its place in storage. After a seek that is known from the key frame on."""
+        place = None if key else 0
+        for packet in container.demux(stream):
+            if place is None and key and packet.pos == key.offset:
+                place = key.place
+            packet.pts = -1 if place is None else int(np.searchsorted(timeline.marks, place))
+            if place is not None and packet.size:
+                place += 1
+            yield packet
+
+    recent: deque[int] = deque(maxlen=MAX_REORDERED)
     index = 0 if start is None else None
-    for packet in container.demux(stream):
-        if packet.dts is not None:
-            packet.pts = int(np.searchsorted(timeline.stamps, packet.dts))  # Each frame carries its place in storage.
-        for frame in stream.decode(packet):
-            place = frame.pts or 0
-            if place in keys and frame.key_frame:
-                index = max(index or 0, place + sum(other > place for other in recent))
-            recent.append(place)
-            if index is not None:
-                yield index, frame
-                index += 1
+    for frame, aspect in decoded(stream, packets()):
+        place = frame.pts or 0
+        if place in timeline.key_frames and frame.key_frame:
+            index = max(index or 0, place + sum(other > place for other in recent))
+        recent.append(place)
+        if index is not None:
+            yield index, frame, aspect
+            index += 1

@@ -1,6 +1,7 @@
 """A clip's frames: upright, at their true times, one at a time."""
 
 import math
+import warnings
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,21 @@ import numpy as np
 
 from features.clips import Source
 from features.errors import InputError
-from features.video.files import DEFAULT_FPS, IMAGE_SUFFIXES, clip_span, numbered_files
+from features.video.files import (
+    DEFAULT_FPS,
+    IMAGE_SUFFIXES,
+    MAX_PIXELS,
+    FrameFolder,
+    check_size,
+    clip_span,
+    frame_folder,
+)
 
 SAME_TIME_S = 0.002
 """Times this close are the same: some containers round them to the millisecond."""
+
+_MAX_FPS = 500
+"""Slow motion is stored at up to 480 frames a second. More is the container's unit of time, mistaken for a rate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +34,7 @@ class Frame:
     time_s: float
     """Since the clip's first frame."""
     pixels: np.ndarray
-    """(height, width, 3) uint8: RGB, upright."""
+    """(height, width, 3) uint8: RGB, upright, in square pixels."""
 
 
 class Sampler:
@@ -43,12 +55,31 @@ class Sampler:
 
 
 def frame_times(path: str | Path, fps: float | None = None) -> np.ndarray:
-    """Seconds from a recording's first frame to each of its frames. `fps` is for folders of frames."""
+    """Seconds from a recording's first frame to each of its frames. `fps` is for those that carry no usable rate."""
     if Path(path).is_dir():
-        return _list_images(Path(path), fps)[0]
+        folder = _images_in(path)
+        if fps is None and folder.clock_s is not None:
+            return folder.clock_s.copy()
+        return (folder.numbers - folder.numbers[0]).astype(float) / (fps or DEFAULT_FPS)
+    from features.video.timeline import timeline_of  # Only video files need PyAV.
+
+    times_s = timeline_of(Path(path)).times_s
+    if len(times_s) - 1 <= _MAX_FPS * times_s[-1]:
+        return times_s.copy()
+    if fps is None:
+        rate = (len(times_s) - 1) / times_s[-1]
+        raise InputError(f"{path}: claims {rate:,.0f} frames a second, which cannot be right; give its true `fps`")
+    return np.arange(len(times_s)) / fps
+
+
+def picture_size(video: str | Path) -> tuple[int, int]:
+    """Width and height of the frames that `read_frames` gives. Only the first frame is decoded."""
+    if Path(video).is_dir():
+        height, width = next(_read_images(_images_in(video), [0]))[1].shape[:2]
+        return width, height
     from features.video.timeline import timeline_of
 
-    return timeline_of(Path(path)).times_s.copy()
+    return timeline_of(Path(video)).picture.size
 
 
 def read_frames(source: Source, rate_hz: float | None = None) -> Generator[Frame, None, None]:
@@ -56,41 +87,60 @@ def read_frames(source: Source, rate_hz: float | None = None) -> Generator[Frame
     if source.video is None:
         raise InputError(f"{source.paths[0]}: has no video")
     path = Path(source.video)
-    times_s, images = _list_images(path, source.fps) if path.is_dir() else (frame_times(path), [])
+    times_s = frame_times(path, source.fps)
     clip = range(len(times_s))[clip_span(times_s, source)]
-    times_s = times_s - times_s[clip[0]]
+    times_s -= times_s[clip[0]]
     sampler = Sampler(rate_hz)
     wanted = [index for index in clip if sampler.due(times_s[index])]
-    for index, pixels in _read_images(images, wanted) if images else _decode(path, wanted):
+    if path.is_dir():
+        frames = _read_images(_images_in(path), wanted)
+    else:
+        from features.video.decoders import decode
+
+        frames = decode(path, wanted)
+    for index, pixels in frames:
         yield Frame(index, float(times_s[index]), pixels)
 
 
-def _decode(path: Path, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-    from features.video.decoders import decode  # Only video files need PyAV.
-
-    return decode(path, wanted)
-
-
-def _list_images(folder: Path, fps: float | None) -> tuple[np.ndarray, list[Path]]:
-    files = numbered_files(folder, IMAGE_SUFFIXES)
-    if not files:
-        raise InputError(f"{folder}: has no frames ({', '.join(sorted(IMAGE_SUFFIXES))})")
-    return np.array([(number - files[0][0]) / (fps or DEFAULT_FPS) for number, _ in files]), [file for _, file in files]
+def _images_in(path: str | Path) -> FrameFolder:
+    folder = frame_folder(path)
+    if not folder.names:
+        raise InputError(f"{path}: has no frames ({', '.join(sorted(IMAGE_SUFFIXES))})")
+    _check_header(folder.path / folder.names[0])
+    return folder
 
 
-def _read_images(files: Sequence[Path], wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+def _check_header(file: Path) -> None:
+    """Refuses a huge image before it is decoded. Any other fault is left for the decoder to find."""
+    from PIL import Image
+
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(file) as image,
+        ):
+            size = image.size
+    except (OSError, ValueError):
+        return
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{file}: exceeds {MAX_PIXELS:,} pixels; scale the frames down") from error
+    check_size(file, *size)
+
+
+def _read_images(folder: FrameFolder, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
     import cv2
 
     shape = None
     for index in wanted:
+        _check_header(file := folder.path / folder.names[index])
         try:
-            pixels = cv2.imdecode(np.fromfile(files[index], np.uint8), cv2.IMREAD_COLOR_RGB)
+            pixels = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR_RGB)
         except (OSError, cv2.error):
             pixels = None
         if pixels is None:
-            raise InputError(f"{files[index]}: is damaged, unreadable or not an image")
+            raise InputError(f"{file}: is damaged, unreadable or not an image")
         shape = shape or pixels.shape
         if pixels.shape != shape:
             sizes = f"{pixels.shape[1]} x {pixels.shape[0]}, but the frames before it are {shape[1]} x {shape[0]}"
-            raise InputError(f"{files[index]}: is {sizes}")
+            raise InputError(f"{file}: is {sizes}")
         yield index, pixels

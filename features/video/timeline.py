@@ -1,48 +1,75 @@
 """When each frame of a video file is shown, read from its packets without decoding them."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import dropwhile
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import av
 import numpy as np
 from av.container import InputContainer
 
 from features.errors import InputError
-
-MAX_PIXELS = 8192 * 8192
-"""Per frame. Twice 8K video."""
+from features.video.files import DEFAULT_FPS, check_size
+from features.video.pictures import Picture, picture_of
 
 MISSING_END_S = 0.25
 """Whole files can lack this much at their end, against their header or their last packets."""
+
+MAX_REORDERED = 16
+"""How far from its place in storage a frame can be shown."""
+
+_JUMP_S = 10
+"""A longer step in a broadcast stream is a change of clock and no pause, as for the ffmpeg program."""
 
 _PICTURE = b"\0\0\1\xb6"
 """MPEG-4's start code of a picture."""
 
 
+class Stored(NamedTuple):
+    """A packet that gives a frame."""
+
+    place: int
+    """Among all the packets of its stream."""
+    offset: int | None
+    """In the file, in bytes."""
+    pts: int | None
+    dts: int | None
+    is_key: bool
+    padding: int
+    """See `_Mpeg4Packets`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Timeline:
+    path: Path
     times_s: np.ndarray
     """(frames,) increasing, from 0."""
-    stamps: np.ndarray
-    """(frames,) the container's own timestamps, sorted."""
-    key_frames: np.ndarray
+    counted: bool
+    """Whether timestamps do not tell the frames apart in the order shown, so that a frame is known by counting."""
+    marks: np.ndarray
+    """(frames,) increasing: the timestamps or, if `counted`, the packets' places in their stream."""
+    key_frames: dict[int, Stored]
     """The frames at which decoding can start."""
     trimmed: bool
     """Whether the file holds packets that are not shown, as one cut without re-encoding does."""
     container: str
     codec: str
     pixel_format: str
-    width: int
-    height: int
 
-    @property
-    def counted(self) -> bool:
-        """Whether stamps tell only the order of storage, so that a frame is known by counting."""
-        return self.container == "avi"
+    @cached_property
+    def picture(self) -> Picture:
+        """The first frame's, which is the whole recording's."""
+        with open_video(self.path) as (container, stream):
+            for frame, aspect in decoded(stream, container.demux(stream)):
+                picture = picture_of(frame, aspect)
+                check_size(self.path, *picture.size)
+                return picture
+        raise InputError(f"{self.path}: is damaged, and none of its frames can be decoded")
 
 
 class _Mpeg4Packets:
@@ -83,6 +110,24 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         raise InputError(f"{path}: is damaged, cut short or not a video ({error.strerror})") from error
 
 
+def is_broadcast(container: InputContainer) -> bool:
+    """Whether it is a bare run of packets, as MPEG's program and transport streams are. Such files can be cut and
+    joined anywhere, so their clock and their picture may change on the way."""
+    return bool(container.format.flags & av.format.Flags.ts_discont.value)
+
+
+def decoded(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[tuple[av.VideoFrame, float]]:
+    """The frames from the first key frame on, each with its pixels' width over their height."""
+    stream.codec_context.thread_count = 1  # Clips are decoded side by side, which scales better than threads in one.
+    stated = stream.codec_context if is_broadcast(cast(InputContainer, stream.container)) else stream
+    aspect = None
+    for packet in dropwhile(lambda packet: not packet.is_keyframe, packets):
+        for frame in stream.decode(packet):
+            if frame.key_frame or aspect is None:
+                aspect = float(stated.sample_aspect_ratio or 1)
+            yield frame, aspect
+
+
 def timeline_of(path: Path) -> Timeline:
     try:
         status = path.stat()
@@ -97,48 +142,103 @@ def timeline_of(path: Path) -> Timeline:
 def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
     """Cached, since a long recording is cut into many clips."""
     with open_video(path) as (container, stream):
-        codec = stream.codec_context
-        if codec.width * codec.height > MAX_PIXELS:
-            raise InputError(f"{path}: frames of {codec.width} x {codec.height} exceed {MAX_PIXELS:,} pixels")
-        counted = container.format.name == "avi"
-        mpeg4 = _Mpeg4Packets() if counted and codec.name == "mpeg4" else None
-        frames: dict[int, tuple[int, bool]] = {}  # stamp -> (padding before it, is a key frame)
-        trimmed, damaged, end_s = False, False, 0.0
-        first: int | None = None
-        for packet in container.demux():
-            stamp = packet.dts if counted or packet.pts is None else packet.pts
-            if stamp is None or not packet.size:
-                continue
-            end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
-            damaged = packet.is_corrupt
-            if packet.stream is not stream or (mpeg4 and not mpeg4.gives_frame(packet)):
-                continue
-            if first is None and packet.is_keyframe:
-                first = stamp
-            if first is None or stamp < first or packet.is_discard:
-                trimmed = True
-            else:
-                frames[stamp] = (mpeg4.padding if mpeg4 else 0, packet.is_keyframe)
-        unit_s = stream.time_base or Fraction(1)
-        claimed_s = _claimed_s(container, stream, path)
-        if damaged or end_s < claimed_s - MISSING_END_S:
-            raise InputError(f"{path}: is cut short, after {end_s:.1f} s")
-        if not frames:
-            raise InputError(f"{path}: has no frames")
-        stamps = np.array(sorted(frames))
-        paddings, keys = np.array([frames[stamp] for stamp in stamps]).T
-        ticks = stamps - paddings
+        codec, is_avi, broadcast = stream.codec_context, container.format.name == "avi", is_broadcast(container)
+        check_size(path, codec.width, codec.height)
+        stored, trimmed = _stored_frames(container, stream, path)
+        unit_s = stream.time_base or 1
+        # AVI has only the time of decoding. Elsewhere that stands in where the time of showing is missing.
+        stamps = np.array([each.dts if is_avi or each.pts is None else each.pts for each in stored], float)
+        # Frames stored after the first key frame but shown before it refer to frames that the file lacks.
+        leading = int(np.cumprod(stamps[1 : MAX_REORDERED + 1] < stamps[0]).sum()) if stored[0].is_key else 0
+        stored, stamps = [stored[0], *stored[leading + 1 :]], np.delete(stamps, slice(1, leading + 1))
+        clock = np.array([each.dts for each in stored], float) if broadcast else stamps
+        rate = float(stream.guessed_rate or 0)
+        step = 1 / (rate if 0 < rate < 1000 else DEFAULT_FPS) / float(unit_s)
+        jump = max(_JUMP_S / float(unit_s), 2 * MAX_REORDERED * step) if broadcast else np.inf
+        restarts = _restarts(clock, [each.is_key for each in stored], step, jump)
+        counted = is_avi or bool(restarts) or np.isnan(stamps).any() or len(np.unique(stamps)) < len(stamps)
+        if counted:
+            ticks = _steady_clock(np.split(clock - [each.padding for each in stored], restarts), step)
+            marks = np.array([each.place for each in stored])
+        else:
+            stored = [stored[place] for place in np.argsort(stamps)]
+            ticks = marks = np.sort(stamps)
         return Timeline(
+            path,
             times_s=(ticks - ticks[0]) * unit_s.numerator / unit_s.denominator,
-            stamps=stamps,
-            key_frames=np.flatnonzero(keys),
-            trimmed=trimmed,
+            counted=counted,
+            marks=marks,
+            # Only a seek by bytes can find a place where the clock restarts.
+            key_frames={at: each for at, each in enumerate(stored) if each.is_key and (broadcast or not restarts)},
+            trimmed=trimmed or leading > 0,
             container=container.format.name.partition(",")[0],
             codec=codec.name,
             pixel_format=codec.pix_fmt or "",
-            width=codec.width,
-            height=codec.height,
         )
+
+
+def _stored_frames(container: InputContainer, stream: av.VideoStream, path: Path) -> tuple[list[Stored], bool]:
+    """From the first key frame on, and whether any others were passed over."""
+    codec = stream.codec_context
+    mpeg4 = _Mpeg4Packets() if container.format.name == "avi" and codec.name == "mpeg4" else None
+    stored: list[Stored] = []
+    place, started, trimmed, damaged, end_s = -1, False, False, False, 0.0
+    for packet in container.demux():
+        if not packet.size:
+            continue
+        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+            end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
+        damaged = packet.is_corrupt
+        place += packet.stream is stream
+        if packet.stream is not stream or (mpeg4 and not mpeg4.gives_frame(packet)):
+            continue
+        started |= packet.is_keyframe
+        if started and not packet.is_discard:
+            padding = mpeg4.padding if mpeg4 else 0
+            stored.append(Stored(place, packet.pos, packet.pts, packet.dts, packet.is_keyframe, padding))
+        else:
+            trimmed = True
+    if damaged or end_s < _claimed_s(container, stream, path) - MISSING_END_S:
+        raise InputError(f"{path}: is cut short, after {end_s:.1f} s")
+    if not stored:
+        raise InputError(f"{path}: has no frames")
+    return stored, trimmed
+
+
+def _restarts(clock: np.ndarray, is_key: Sequence[bool], step: float, jump: float) -> list[int]:
+    """Where the clock goes back by more than the reordering of frames explains, or leaps by more than `jump`."""
+    restarts, last = [], 0
+    recent: deque[float] = deque(maxlen=2 * MAX_REORDERED)
+    for place, stamp in enumerate(clock.tolist()):
+        if stamp != stamp:  # NaN
+            continue
+        if recent and (
+            abs(stamp - recent[-1] - step * (place - last)) > jump
+            or (is_key[place] and stamp < max(recent))
+            or (len(recent) == recent.maxlen and stamp < min(recent))
+        ):
+            restarts.append(place)
+            recent.clear()
+        recent.append(stamp)
+        last = place
+    return restarts
+
+
+def _steady_clock(stretches: Sequence[np.ndarray], step: float) -> np.ndarray:
+    """Lays the stretches end to end. Frames with a missing or repeated stamp are spread between their neighbours."""
+    joined, start = [], 0.0
+    for stamps in stretches:
+        places, known = np.arange(len(stamps)), np.flatnonzero(~np.isnan(stamps))
+        values, firsts = np.unique(np.sort(stamps[known]), return_index=True)
+        known = known[firsts]
+        if len(known) > 1:
+            step = float(np.median(np.diff(values) / np.diff(known)))
+            ticks = np.interp(places, known, values) + step * (places - places.clip(known[0], known[-1]))
+        else:
+            ticks = step * places
+        joined.append(ticks - ticks[0] + start)
+        start = joined[-1][-1] + step
+    return np.concatenate(joined)
 
 
 def _claimed_s(container: InputContainer, stream: av.VideoStream, path: Path) -> float:
