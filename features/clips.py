@@ -105,6 +105,8 @@ class Listing:
     synthetic: bool = False
     every_frame: bool = False
     """Clips are a few frames long, so extraction keeps them all."""
+    duplicates: tuple[tuple[str, ...], ...] = ()
+    """Sets of ids of clips that show the same people in the same frames."""
 
     def task_for(self, fold: Fold | None) -> Task:
         """The task as judged from a fold's training clips alone. None stands for the model for use."""

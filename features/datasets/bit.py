@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import replace
 
 from features.clips import Clip, Listing, Protocol, Source, Task
-from features.datasets.protocols import by_label, holding_out, published_listing
+from features.datasets.protocols import by_label, holding_out, published_listing, with_copies_grouped
 from features.datasets.request import Request
 from features.video.files import VIDEO_SUFFIXES
 
@@ -17,6 +17,7 @@ def list_bit(request: Request) -> Listing:
         for file in request.files
         if file.suffix.lower() in VIDEO_SUFFIXES and request.data in file.parent.parents
     ]
+    clips = with_copies_grouped(clips, request)
     classes = by_label(clips)
     test: set[str] = set()
     for own in classes.values():

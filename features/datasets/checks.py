@@ -3,16 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from features.clips import Clip, Listing, Protocol
-from features.datasets.copies import duplicates, recordings_of
-from features.datasets.request import Request
 from features.datasets.table import list_dataset
-from features.digests import content_digest
 from features.errors import InputError
 from features.formats.supplied import read_as_written
 from features.skeletons import Skeleton
@@ -108,9 +104,8 @@ def check_dataset(
     folds: int | None = None,
 ) -> Check:
     """Bad data never raises: it is all in `problems`. `on_progress` is told the share of the clips read."""
-    request = Request(Path(data), tuple(skeletons), cache(content_digest))
     try:
-        listing = list_dataset(name, data, poses, skeletons, request.digest, folds)
+        listing = list_dataset(name, data, poses, skeletons, folds)
     except InputError as error:
         return Check(name, problems=[str(error)])
     tally = _Tally()
@@ -130,7 +125,6 @@ def check_dataset(
         for name in protocol.shared_recordings
     ]
     labels = Counter(clip.label for clip in listing.clips)
-    copies = duplicates(listing.clips, recordings_of(listing.clips, request))
     return Check(
         dataset=name,
         clips=len(listing.clips),
@@ -147,7 +141,7 @@ def check_dataset(
         people=_spread(tally.people),
         skeletons=dict(tally.skeletons),
         missing_joints=tally.missing_joints / tally.joints if tally.joints else None,
-        duplicates=[[clip.id for clip in same] for same in copies],
+        duplicates=[list(same) for same in listing.duplicates],
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from features.clips import Clip, Listing, Protocol, Source, Supplied, Task
-from features.datasets.annotation_files import annotation_path, sources_in
+from features.datasets.folder import annotation_path, sources_in
 from features.datasets.protocols import fold_of, published_listing
 from features.datasets.request import Request
 from features.formats.text import read_text

@@ -54,7 +54,7 @@ def published_listing(
             count = len(folds[0].train) + len(folds[0].test)
             notes.append(f"partial copy: {protocol.name} runs on {count:,} clips and is not the published protocol")
     if not kept and len(clips) > 1:
-        kept.append(_stand_in(clips, request.folds or FOLDS))
+        kept.append(_stand_in(with_copies_grouped(clips, request), request.folds or FOLDS))
         notes.append("partial copy: the clips are cross-validated instead, which is not a published protocol")
     if not kept:
         problems = [*problems, f"{request.data}: one clip is too few to train and test on"]
@@ -71,6 +71,17 @@ def with_tasks(listing: Listing, judge: Callable[[Sequence[Clip]], Task]) -> Lis
 
     protocols = (replace(protocol, folds=tuple(map(judged, protocol.folds))) for protocol in listing.protocols)
     return replace(listing, task=task, protocols=tuple(protocols))
+
+
+def with_copies_grouped(clips: Sequence[Clip], request: Request) -> list[Clip]:
+    """For a split of our own making: groups that share a recording, or a copy of one, become one."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    recordings, together = request.recordings(clips), DisjointSet(clip.group for clip in clips)
+    first: dict[str, str] = {}
+    for clip in clips:
+        together.merge(first.setdefault(recordings[clip.id], clip.group), clip.group)
+    return [replace(clip, group=together[clip.group]) for clip in clips]
 
 
 def _stand_in(clips: Sequence[Clip], folds: int) -> Protocol:

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from features.clips import Clip, Listing
 from features.datasets import bit, cad, folder, ntu, sbu, ut, volleyball
 from features.datasets.clips_csv import paths_in, table_in
-from features.datasets.copies import leaks, recordings_of, with_shared_recordings
+from features.datasets.copies import Memory
 from features.datasets.precomputed import with_poses
-from features.datasets.request import Digest, Request
-from features.digests import content_digest
+from features.datasets.request import Request
+from features.datasets.splits import duplicates, leaks, with_shared_recordings
 from features.errors import InputError, unknown
 from features.skeletons import Skeleton
 
@@ -43,28 +42,28 @@ def list_dataset(
     data: Path,
     poses: Path | None = None,
     skeletons: Sequence[Skeleton] = (),
-    digest: Digest = content_digest,
     folds: int | None = None,
+    memory: Memory | None = None,
 ) -> Listing:
     """Raises InputError if there is nothing to list. Whatever else is wrong is in the listing's `problems`.
 
     `folds` is by default five, or as many as the data allows. With 0 there are no protocols.
     """
+    dataset = dataset_named(name)
     if folds is not None and (folds < 0 or folds == 1):
         raise InputError(f"folds is {folds}; give 2 or more, or 0 to train without testing")
-    dataset = dataset_named(name)
-    with _request(data, skeletons, digest) as request:
-        listing = dataset.list_clips(replace(request, folds=folds))
-        listing = _with_folds(listing, folds, data)
+    with _existing(data) as absolute:
+        request = Request(absolute, tuple(skeletons), folds, memory)
+        listing = _with_folds(dataset.list_clips(request), folds, data)
         listing = listing if poses is None else with_poses(listing, Path(poses).absolute())
         if repeated := _repeated_ids(listing.clips):
             return replace(listing, problems=(*listing.problems, *repeated))
-        recordings = recordings_of(listing.clips, request)
-    protocols = tuple(
-        with_shared_recordings(each, listing.clips, recordings, request.data) for each in listing.protocols
-    )
+        clips, recordings = listing.clips, request.recordings(listing.clips)
     return replace(
-        listing, protocols=protocols, problems=(*listing.problems, *leaks(listing.clips, protocols, recordings))
+        listing,
+        protocols=tuple(with_shared_recordings(each, recordings, absolute) for each in listing.protocols),
+        problems=(*listing.problems, *leaks(clips, listing.protocols, recordings)),
+        duplicates=tuple(tuple(clip.id for clip in same) for same in duplicates(clips, recordings)),
     )
 
 
@@ -85,12 +84,12 @@ def _with_folds(listing: Listing, folds: int | None, data: Path) -> Listing:
 
 
 def has_video(name: str, data: Path) -> bool:
-    """Whether every clip has video. No clip is read."""
+    """Whether every clip has video."""
     dataset = dataset_named(name)
     if dataset.video or dataset.poses:
         return dataset.video
-    with _request(data) as request:
-        return all(entry.clip.source.video for entry in folder.find_entries(request)[0].entries)
+    with _existing(data) as absolute:
+        return all(entry.clip.source.video for entry in folder.find_entries(Request(absolute))[0].entries)
 
 
 def watched_paths(name: str, data: Path, poses: Path | None = None) -> tuple[Path, ...]:
@@ -116,11 +115,11 @@ def dataset_named(name: str) -> Dataset:
 
 
 @contextmanager
-def _request(data: Path, skeletons: Sequence[Skeleton] = (), digest: Digest = content_digest) -> Iterator[Request]:
+def _existing(data: Path) -> Iterator[Path]:
     try:
         if not Path(data).exists():
             raise InputError(f"{data}: does not exist")
-        yield Request(Path(data).absolute(), tuple(skeletons), cache(digest))
+        yield Path(data).absolute()
     except OSError as error:
         raise InputError(f"{error.filename or data}: {error.strerror}") from error
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-import shutil
+import re
 import subprocess
 import sys
 import unicodedata
@@ -20,26 +20,15 @@ from features.errors import InputError
 from features.formats.recognise import places_for_poses, source_for
 from features.formats.supplied import read_supplied
 from features.skeletons import Skeleton
+from features.video.reading import read_frames
 from tests.features import trees
+from tests.features.trees import last_is_tested, listed, rows
 from workflows.check_view import check_view
 
 
 @pytest.fixture
 def data(tmp_path):
     return trees.own_poses(tmp_path / "data")
-
-
-def listed(data, header, rows):
-    trees.write(data / "clips.csv", "\n".join([header, *rows]) + "\n")
-    return list_dataset("folder", data)
-
-
-def rows(more=lambda label, number: ""):
-    return [f"{label}/{number}.npz,{label}{more(label, number)}" for label in ("hug", "kick") for number in range(5)]
-
-
-def last_is_tested(label, number):
-    return ",test" if number == 4 else ",train"
 
 
 def test_class_folders_get_five_stratified_folds_wherever_they_lie(tmp_path):
@@ -77,11 +66,56 @@ def test_poses_beside_a_video_belong_to_it(tmp_path):
     assert source_for(tmp_path / "hug/a.mp4") == clip.source  # So that prediction reads what training read.
 
 
-def test_train_and_test_folders_are_a_split_and_not_classes(tmp_path):
-    trees.own_poses(tmp_path / "train", 3)
-    trees.write_npz(tmp_path / "Test" / "kick" / "new.npz", trees.pair(seed=9))
+STRAYS = (
+    "docs/README.txt",
+    "docs/figure.png",
+    "docs/img/figure1.png",
+    "train/hug/thumbnails/cover.jpg",
+    "train/hug/a.png",
+)
+
+
+@pytest.mark.parametrize("around", ["", "unpacked/my data"])
+def test_train_and_test_folders_are_a_split_and_not_classes_whatever_lies_beside_them(around, tmp_path):
+    top = tmp_path / around
+    trees.own_poses(top / "train", 3)
+    trees.write_npz(top / "Test set" / "kick" / "new.npz", trees.pair(seed=9))
+    trees.write_npz(top / "samples" / "more" / "example.npz", trees.pair(seed=8))
+    for name in STRAYS:
+        trees.write(top / name, "stray")
     listing = list_dataset("folder", tmp_path)
-    assert listing.task.classes == ("hug", "kick") and listing.protocols[0].folds[0].test == ("Test/kick/new.npz",)
+    assert (listing.task.classes, len(listing.clips), listing.problems) == (("hug", "kick"), 7, ())
+    assert listing.protocols[0].folds[0].test == (f"{around}/Test set/kick/new.npz".lstrip("/"),)
+
+
+@pytest.mark.parametrize("around", ["", "train", "archive/data", "archive/train"])
+def test_class_folders_are_found_inside_other_folders_and_among_pictures(around, tmp_path):
+    trees.own_poses(tmp_path / around)
+    for name in STRAYS:
+        trees.write(tmp_path / around / name.removeprefix("train/"), "stray")
+    listing = list_dataset("folder", tmp_path)
+    assert (listing.task.classes, len(listing.clips), listing.protocols[0].name) == (("hug", "kick"), 10, "five_fold")
+
+
+def test_a_wrapped_table_and_a_split_inside_the_classes_are_obeyed(data):
+    listed(data, "path,label,split", rows(last_is_tested))
+    assert list_dataset("folder", data.parent).protocols[0].folds[0].test == ("hug/4.npz", "kick/4.npz")
+    (data / "clips.csv").unlink()
+    for file in list(data.rglob("*.npz")):
+        (side := file.parent / ("test" if file.stem == "4" else "train")).mkdir(exist_ok=True)
+        file.rename(side / file.name)
+    assert list_dataset("folder", data).protocols[0].folds[0].test == ("hug/test/4.npz", "kick/test/4.npz")
+
+
+def test_a_class_may_be_called_training_but_a_split_is_never_taken_for_classes(tmp_path):
+    assert (
+        list_dataset("folder", trees.own_poses(tmp_path / "a", 2, ("training", "rest"))).task.classes[1] == "training"
+    )
+    trees.own_poses(tmp_path / "b", 2, ("train", "test"))
+    trees.own_poses(tmp_path / "c", 2, ("train/hug", "holdout/hug"))
+    for name in "bc":
+        with pytest.raises(InputError, match="could be a class or a part of a split"):
+            list_dataset("folder", tmp_path / name)
 
 
 SPREADSHEETS = {
@@ -146,73 +180,62 @@ def test_a_comma_that_could_mark_thousands_is_not_guessed_at(data):
 
 
 def test_a_misspelt_column_is_a_problem_and_an_unrelated_one_a_note(data):
-    listing = listed(data, "path,label,gruop,end,comment", rows())
-    assert [problem.split()[-1] for problem in listing.problems] == ['"end_s"?', '"group"?']
+    listing = listed(data, "path,label,gruop,end,comment", rows(lambda _, number: f",{number},2"))
+    assert [re.search('did you mean "(.*?)"', problem)[1] for problem in listing.problems] == ["end_s", "group"]
     assert '"comment" is not used' in listing.notes[0]
     with pytest.raises(InputError, match='"path" and "label"'):
         listed(data, "file,class", rows())
 
 
-def test_a_class_with_too_few_clips_or_groups_is_named(data):
-    grouped = listed(
-        data, "path,label,group", rows(lambda label, number: f",{number % 2 if label == 'hug' else number}")
-    )
-    assert grouped.problems == () and len(grouped.protocols[0].folds) == 2
-    (data / "clips.csv").unlink(), (data / "kick/0.npz").unlink()
-    (problem,) = list_dataset("folder", data, folds=5).problems
-    assert '"kick" has 4 clip(s), too few for 5 folds' in problem
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("onset,offset", "0.5,1.5"),
+        ("Start (s),Stop (s),Duration (s),Total length,Time offset (s)", "0.500,1.500,1.000,2.0,0.0"),
+        ("Begin Time - hh:mm:ss.ms,End Time - ss.msec,End Time - msec", "00:00:00.500,1.5,1500"),
+        ("from,to", "0:00.5,0:01.5"),
+        ("StartTime,duration_ms", "0.5,1000"),
+        ("tstart_ms,tend_ms", "500,1500"),
+        ("start_frame,end_frame", "3,9"),
+        ("first frame,length in frames", "3,6"),
+        ("start_s,end_s,start_frame,end_frame", ",1.5,3,"),
+    ],
+)
+def test_times_under_other_headings_and_in_other_units_give_the_span(header, cells, data):
+    listing = listed(data, f"path,label,{header}", rows(lambda *_: f",{cells}"))
+    assert listing.problems == ()
+    assert {(clip.source.start_s, clip.source.end_s) for clip in listing.clips} == {(0.5, 1.5)}
 
 
-def test_a_class_that_is_only_tested_is_named(data):
-    listing = listed(data, "path,label,split", rows(lambda label, _: ",test" if label == "hug" else ",train"))
-    assert '"hug" has no training clips' in listing.problems[0]
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("onset,offset", "3,9"),
+        ("offset,duration", "0.5,1.5"),
+        ("start_s,stop", "0.5,9"),
+        ("start_s,duration", "0.5,9"),
+        ("end_s,duration_s", "1.5,1"),
+        ("fight_start,fight_end", "0.5,1.5"),
+        ("time", "0.5-1.5"),
+        ("start,end", "0.5 s,1.5 s"),
+        ("start_frame,end_frame", "0.5,1.5"),
+    ],
+)
+def test_unclear_times_are_refused(header, cells, data):
+    assert listed(data, f"path,label,{header}", rows(lambda *_: f",{cells}")).problems
 
 
-def test_groups_never_straddle_a_split(data):
-    folds = listed(data, "path,label,group", rows(lambda _, number: f",p{number}")).protocols[0].folds
-    assert sorted(fold.test for fold in folds) == [(f"hug/{n}.npz", f"kick/{n}.npz") for n in range(5)]
-    listing = listed(data, "path,label,split,group", rows(lambda *row: f"{last_is_tested(*row)},p{min(row[1], 3)}"))
-    assert 'the group "p3" lies on both sides' in listing.problems[0]
+def test_frames_of_a_video_count_from_zero_and_the_end_is_left_out(tmp_path):
+    trees.write_clip(tmp_path / "a.mp4", frames=12, fps=25)
+    clips = listed(tmp_path, "path,label,start_frame,end_frame", ["a.mp4,x,3,7", "a.mp4,y,7,12"]).clips
+    assert [[frame.index for frame in read_frames(clip.source)] for clip in clips] == [[3, 4, 5, 6], [7, 8, 9, 10, 11]]
 
 
-def test_own_folds_and_split_are_both_kept(data):
-    listing = listed(data, "path,label,split,fold", rows(lambda *row: f"{last_is_tested(*row)},{8 + row[1] % 3}"))
-    split, folds = listing.protocols
-    assert split.folds[0].test == ("hug/4.npz", "kick/4.npz") and listing.problems == ()
-    assert [(fold.name, len(fold.test)) for fold in folds.folds] == [("8", 4), ("9", 4), ("10", 2)]
-
-
-def test_a_copy_on_both_sides_is_refused_naming_both(data):
-    shutil.copy(data / "hug/0.npz", data / "hug/4.npz")
-    (problem,) = listed(data, "path,label,split", rows(last_is_tested)).problems
-    assert '"hug/0.npz" and "hug/4.npz" have the same content' in problem
-
-
-def test_copies_stay_in_one_fold_unless_their_labels_differ(data):
-    shutil.copy(data / "hug/0.npz", data / "hug/again.npz")
-    asked = []
-    listing = list_dataset("folder", data, digest=lambda path: asked.append(path) or content_digest(path))
-    assert listing.problems == () and len(asked) == len(set(asked)) > 0
-    assert all(("hug/0.npz" in fold.test) == ("hug/again.npz" in fold.test) for fold in listing.protocols[0].folds)
-    assert check_dataset("folder", data).duplicates == [["hug/0.npz", "hug/again.npz"]]
-    (data / "hug/again.npz").rename(data / "kick/again.npz")
-    assert '"hug/0.npz" and "kick/again.npz"' in list_dataset("folder", data).problems[0]
-
-
-def test_parts_of_a_recording_may_be_split_only_if_they_share_no_frame(data):
-    parts = ["hug/0.npz,a,0,0.5,train", "hug/0.npz,b,0.5,1,train"]
-    header = "path,label,start_s,end_s,split"
-    assert listed(data, header, [*parts, "hug/0.npz,a,1,2,test"]).problems == ()
-    (problem,) = listed(data, header, [*parts, "./hug/0.npz,a,0.9,2,test"]).problems
-    assert '"hug/0.npz@0.5-1" and "hug/0.npz@0.9-2"' in problem
-
-
-def test_a_lone_recording_splits_into_blocks_of_time(data):
-    listing = listed(data, "path,label,start_s,end_s", [f"hug/0.npz,{'ab'[n % 2]},{n},{n + 1}" for n in range(60)])
-    starts = {clip.id: int(clip.source.start_s) for clip in listing.clips}
-    assert listing.problems == () and len(listing.protocols[0].folds) == 5
-    for fold in listing.protocols[0].folds:
-        assert set(Counter(starts[name] // 6 for name in fold.test).values()) == {6}
+def test_only_ids_from_the_tracker_make_it_track_the_whole_recording(tmp_path):
+    trees.write_clip(tmp_path / "a.mp4")
+    trees.write(tmp_path / "a.txt", trees.mot_text(trees.pair(frames=4)))
+    clips = listed(tmp_path, "path,label,tracks,people", ["a.mp4,x,,", "a.mp4,x,,1 2", "a.mp4,x,a.txt,2 1"]).clips
+    assert [clip.source.named_actors for clip in clips] == [False, True, False]
 
 
 def test_a_video_takes_its_own_tracks_poses_and_people(tmp_path):

@@ -125,7 +125,7 @@ def test_bit_draws_34_of_50_from_every_class_wherever_it_lies(tmp_path):
 def test_cad_takes_the_majority_without_none_and_a_third_of_each_class(tmp_path):
     for sequence in range(1, 45):
         own = 2 + sequence % 5
-        votes = {1: (1, 1, 1, own), 11: (own, own, 2 + (sequence + 1) % 5), 21: (1, 1)}
+        votes = {1: (1, 1, 1, own), 11: (own, own, 2 + (sequence + 1) % 5), 21: (1, 1), 12: (own,) * 9}
         rows = [f"{frame}\t5\t5\t9\t9\t{vote}\t1\n" for frame, each in votes.items() for vote in each]
         trees.write(tmp_path / f"seq{sequence:02}" / "annotations.txt", "".join(rows))
         for frame in votes:
@@ -138,6 +138,13 @@ def test_cad_takes_the_majority_without_none_and_a_third_of_each_class(tmp_path)
     assert {int(name[3:5]) for name in standard.test} == {5, 6, 7, 8, 9, 10, 11, 15, 16, 25, 28, 29}
     assert set(Counter(labels[name] for name in thirds.test).values()) == {6}
     assert not {name[:5] for name in thirds.train} & {name[:5] for name in thirds.test}
+
+
+def test_cad_counts_heads_in_training_clips_only(tmp_path):
+    file = trees.cad(tmp_path) / "seq05/annotations.txt"
+    trees.write(file, file.read_text() * 3)
+    listing = list_dataset("cad", tmp_path)
+    assert listing.task_for(None).actors == listing.task_for(folds_of(listing)["standard"]).actors == 4
 
 
 def test_cad_links_its_boxes_and_moves_them_between_annotated_frames(tmp_path):

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from features.datasets.demo.writing import film
+from features.datasets.table import list_dataset
 from features.skeletons import BODY_JOINTS, SKELETONS
 from features.video.writing import write_video
 
@@ -228,3 +229,17 @@ def own_poses(folder, clips_per_class=5, labels=("hug", "kick")):
             interaction = ("hug", "kick", "push", "high_five", "mirror", "take_turns")[place]
             write_npz(folder / label / f"{seed}.npz", pair(interaction, seed, "coco17"), fps=6)
     return folder
+
+
+def listed(data, header, rows, folds=None):
+    write(data / "clips.csv", "\n".join([header, *rows]) + "\n")
+    return list_dataset("folder", data, folds=folds)
+
+
+def rows(more=lambda label, number: ""):
+    """Of a clips.csv for `own_poses`. `more` gives each one's further cells."""
+    return [f"{label}/{number}.npz,{label}{more(label, number)}" for label in ("hug", "kick") for number in range(5)]
+
+
+def last_is_tested(label, number):
+    return ",test" if number == 4 else ",train"

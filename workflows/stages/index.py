@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from features.clips import Source
@@ -17,23 +18,28 @@ from workflows.study.records import Index, read_record, write_record
 from workflows.study.study import Study
 
 
-class Digests:
-    """Content digests that are remembered between runs, for as long as a file's size and times stay the same."""
+class Memory:
+    """Facts about files that are kept between runs, for as long as a file's size and times stay the same."""
 
-    def __init__(self, memory: Path) -> None:
-        self._memory = memory
-        self._earlier = read_record(memory, dict[str, tuple[str, str]]) if memory.exists() else {}
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._earlier = read_record(file, dict[str, tuple[str, str]]) if file.exists() else {}
         self._now: dict[str, tuple[str, str]] = {}
+        self._state = cache(lambda path: state_key(local(Path(path))))
 
-    def __call__(self, path: str | Path) -> str:
-        name = str(path)
+    def __call__(self, path: str, fact: str, work_out: Callable[[], str]) -> str:
+        name = f"{path}\n{fact}" if fact else path
         if name not in self._now:
-            state, earlier = state_key(local(Path(path))), self._earlier.get(name)
-            self._now[name] = earlier if earlier and earlier[0] == state else (state, content_digest(Path(path)))
+            state, earlier = self._state(path), self._earlier.get(name)
+            self._now[name] = earlier if earlier and earlier[0] == state else (state, work_out())
         return self._now[name][1]
 
-    def remember(self) -> None:
-        write_record(self._memory, self._now)
+    def digest(self, path: str) -> str:
+        return self(path, "", lambda: content_digest(path))
+
+    def save(self, *, finished: bool) -> None:
+        """A run that finished drops what it had no use for."""
+        write_record(self._file, self._now if finished else self._earlier | self._now)
 
 
 def source_key(source: Source, digest: Callable[[str], str]) -> str:
@@ -45,16 +51,19 @@ def source_key(source: Source, digest: Callable[[str], str]) -> str:
 
 
 def run(study: Study) -> None:
-    digests = Digests(study.home / "work" / "digests.json")
-    for dataset in study.params.datasets:
-        write_record(study.work("index", f"{dataset}.json"), _index(study, dataset, digests))
-    digests.remember()
+    memory, finished = Memory(study.home / "work" / "digests.json"), False
+    try:
+        for dataset in study.params.datasets:
+            write_record(study.work("index", f"{dataset}.json"), _index(study, dataset, memory))
+        finished = True
+    finally:  # Putting one row right must not cost reading every video again.
+        memory.save(finished=finished)
 
 
-def _index(study: Study, dataset: str, digests: Digests) -> Index:
+def _index(study: Study, dataset: str, memory: Memory) -> Index:
     data, poses = data_folder(study, dataset), poses_folder(study, dataset)
     skeletons, folds = study.params.own_skeletons, study.params.folds
-    listing = list_dataset(reader_of(dataset), data.path, poses.path if poses else None, skeletons, digests, folds)
+    listing = list_dataset(reader_of(dataset), data.path, poses.path if poses else None, skeletons, folds, memory)
     if listing.problems:
         raise InputError("\n".join(listing.problems))
     for note in listing.notes:
@@ -65,4 +74,5 @@ def _index(study: Study, dataset: str, digests: Digests) -> Index:
         return data.locate(poses.locate(path) if poses else path)
 
     clips = tuple(replace(clip, source=relocated(clip.source, locate)) for clip in listing.clips)
-    return Index(replace(listing, clips=clips), {clip.id: source_key(clip.source, digests) for clip in listing.clips})
+    keys = {clip.id: source_key(clip.source, memory.digest) for clip in listing.clips}
+    return Index(replace(listing, clips=clips), keys)
