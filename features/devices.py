@@ -1,8 +1,11 @@
 """Where networks run, and in which precision."""
 
+from collections.abc import Iterable
 from functools import cache
 
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 
 def best_device() -> torch.device:
@@ -20,14 +23,14 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def suits_onednn(matrix: torch.Tensor) -> bool:
-    """Whether to multiply it in oneDNN's layout. Torch gives dense fp32 to MKL, which is half as fast on AMD's CPUs."""
-    return matrix.is_cpu and matrix.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+def relu_layers(values: Tensor, layers: Iterable[tuple[Tensor, Tensor]], training: bool) -> Tensor:
+    """`values` through linear layers, each a weight and a bias, with a ReLU after each.
 
-
-def keep_freed_memory() -> None:
-    """Stops glibc from giving a step's activations back to the system, only to fault them in again for the next.
-
-    Once it has freed a block of up to 32 MiB, it keeps twice that. The block is never touched, so this costs nothing.
+    Training in fp32 on a CPU goes through oneDNN. Torch would give it to MKL, which is half as fast on AMD's CPUs.
     """
-    torch.empty(31 << 20, dtype=torch.uint8)
+    rows = values.flatten(0, -2)
+    if training and rows.is_cpu and rows.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        rows = rows.to_mkldnn()
+    for weight, bias in layers:
+        rows = functional.linear(rows, weight, bias).relu_()
+    return (rows.to_dense() if rows.is_mkldnn else rows).view(*values.shape[:-1], rows.shape[-1])

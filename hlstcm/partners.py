@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from features.actors import trimmed
 from features.people import People
 
 
@@ -12,6 +13,7 @@ def with_partner_from(pair: People, donor: People) -> People | None:
 
     None unless both clips show exactly two actors in the same way.
     """
+    pair, donor = trimmed(pair), trimmed(donor)
     if not all(clip.slots == 2 and clip.present.any(0).all() for clip in (pair, donor)):
         return None
     if _layout(pair) != _layout(donor):
@@ -40,6 +42,7 @@ def with_partner_from(pair: People, donor: People) -> People | None:
         boxes=spliced(pair.boxes, donor.boxes * scale + np.tile(shift, 2)),
         keypoints=keypoints,
         scores=None,
+        box_scores=None,
         streams={name: spliced(values, donor.streams[name]) for name, values in pair.streams.items()},
     )
 

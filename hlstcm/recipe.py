@@ -2,14 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from features.clips import Task
 from features.ranges import require_positive, require_within
-
-if TYPE_CHECKING:
-    from hlstcm.models.network import Network
 
 Preset = Literal["default", "paper"]
 Combine = Literal["mean", "product"]
@@ -52,8 +49,13 @@ class Architecture(ABC):
         """Whether batches hold each stream's `_mirrored` twin too. In a mirror the two change places."""
         return False
 
+    def directed(self) -> Self:
+        """These settings without any that make left and right look alike."""
+        return self
+
     @abstractmethod
-    def build(self, shape: Shape) -> "Network": ...
+    def build(self, shape: Shape) -> Any:
+        """A `hlstcm.models.network.Network`."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ class Training:
     batch_size: int = 16
     """At most this many clips, over all workers. An epoch's batches are as equal in size as they can be."""
     clips_per_pass: int | None = None
-    """On a CPU, a batch goes forward and backward this many clips at a time, so that activations stay in cache."""
+    """On a CPU, a batch goes forward and backward this many clips at a time, which bounds its memory."""
     clip_gradient: float | None = None
     label_smoothing: float = 0.0
     balance_classes: bool = False
@@ -144,6 +146,16 @@ class Recipe:
     """Predict the mean over a clip and its mirror image."""
     starts_from: Mapping[str, "Recipe"] = field(default_factory=dict)
     """Networks that are trained first, on the same clips, and handed to `Network.start_from`."""
+
+    def directed(self) -> "Recipe":
+        """For classes that direction tells apart: no clip is mirrored or turned to face a partner."""
+        return replace(
+            self,
+            network=self.network.directed(),
+            augmentation=replace(self.augmentation, mirror=False),
+            test_mirror=False,
+            starts_from={name: parent.directed() for name, parent in self.starts_from.items()},
+        )
 
 
 @dataclass(frozen=True)

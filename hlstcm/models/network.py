@@ -12,6 +12,9 @@ class Network(nn.Module):
     """Batch -> (clips, classes) logits. A training step neither reads values back from the device nor branches on
     them, so that a GPU is never kept waiting."""
 
+    suits_bf16 = True
+    """Whether `Training.mixed_precision` applies to it."""
+
     def forward(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 

@@ -7,14 +7,11 @@ from dataclasses import replace
 import torch
 from torch import Generator, Tensor
 
-from hlstcm.batch import Batch
-from hlstcm.batching import Actors, batch_of
+from hlstcm.batch import Actors, Batch, batch_of
 from hlstcm.recipe import Augmentation, Recipe, Shape
 
 
-def augmented(
-    clips: Sequence[Actors], recipe: Recipe, shape: Shape, generator: Generator, compact: bool = False
-) -> tuple[Batch, Tensor]:
+def augmented(clips: Sequence[Actors], recipe: Recipe, shape: Shape, generator: Generator) -> tuple[Batch, Tensor]:
     """The changed clips, and which of them were mirrored."""
     settings, count = recipe.augmentation, len(clips)
     coin, cut, early = torch.rand(3, count, generator=generator)
@@ -22,10 +19,13 @@ def augmented(
     cut = cut * settings.time_crop
     spans = torch.stack([cut * early, 1 - cut * (1 - early)], 1)
     ranks = torch.rand(count, shape.people, generator=generator) if settings.swap else None
-    batch = batch_of(clips, recipe, shape, mirror, spans, ranks, compact)
+    batch = batch_of(clips, recipe, shape, mirror, spans, ranks)
     scales = 1 + settings.stretch * _signed(generator, count, 3)
-    joints = None if batch.joints is None else _moved(batch.joints, batch.boxes, scales, settings, generator)
-    return replace(batch, boxes=batch.boxes * scales[:, None, None, [0, 1, 0, 1]], joints=joints), mirror
+    if batch.joints is not None and batch.joint_scores is not None:
+        joints = _moved(batch.joints, batch.boxes, scales, settings, generator)
+        scores = batch.joint_scores.masked_fill(joints[..., 0].isnan(), torch.nan)
+        batch = replace(batch, joints=joints, joint_scores=scores)
+    return replace(batch, boxes=batch.boxes * scales[:, None, None, [0, 1, 0, 1]]), mirror
 
 
 def _signed(generator: Generator, *size: int) -> Tensor:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from features.actors import trimmed
 from features.clips import Task
 from features.errors import InputError
 from features.people import People
-from hlstcm.batching import Actors, shape_of, unmet_need
+from hlstcm.batch import Actors, shape_of, unmet_need
 from hlstcm.profile import Profile, Traits
 from hlstcm.recipe import Shape
 
@@ -47,7 +48,7 @@ class Examples:
                 shape = common
                 usable.append(index)
                 if seen[label] % strides[label] == 0:
-                    traits[label].append(Traits.of(people))
+                    traits[label].append(Traits.of(trimmed(people)))
                 seen[label] += 1
                 skeleton = skeleton or people.skeleton
                 if (room := room - actors.nbytes) >= 0:

@@ -3,19 +3,18 @@
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice, pairwise
+from operator import methodcaller
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hlstcm.batch import Batch
-from hlstcm.batching import mirrored_labels
+from hlstcm.batch import Batch, mirrored_labels
 from hlstcm.recipe import Recipe
 from hlstcm.training.augmentation import augmented
 from hlstcm.training.examples import Examples
-from hlstcm.training.schedule import Schedule
-from hlstcm.training.workers import Workers
+from hlstcm.training.update import Schedule, Workers
 
 _BLOCK_VALUES = 2_000_000
 _BLOCK_CLIPS = 256
@@ -61,17 +60,15 @@ class Feed:
         block, skipped = divmod(first_epoch * self.schedule.batches, self._block)
         epoch, offset = divmod(block * self._block, self.schedule.batches)
         batches = islice((each for at in range(epoch, self.schedule.epochs) for each in self.batches(at)), offset, None)
-        device = self.workers.device
-        stream = torch.cuda.Stream(device) if device.type == "cuda" else None
         with ThreadPoolExecutor(1) as thread:
-            coming = thread.submit(self._made, list(islice(batches, self._block)), block, stream)
+            coming = thread.submit(self._made, list(islice(batches, self._block)), block)
             while made := coming.result():
                 block += 1
-                coming = thread.submit(self._made, list(islice(batches, self._block)), block, stream)
+                coming = thread.submit(self._made, list(islice(batches, self._block)), block)
                 yield from made[skipped:]
                 skipped = 0
 
-    def _made(self, batches: Sequence[np.ndarray], block: int, stream: torch.cuda.Stream | None) -> list[Step]:
+    def _made(self, batches: Sequence[np.ndarray], block: int) -> list[Step]:
         if not batches:
             return []
         rank, count = self.workers.rank, self.workers.count
@@ -85,34 +82,11 @@ class Feed:
         ]
         indices = np.concatenate(filled)
         generator = torch.Generator().manual_seed(derived_seed(self.seed, block, rank, 1))
-        whole, mirror = augmented(
-            self.examples.read(indices), self.recipe, self.examples.shape, generator, stream is not None
-        )
+        whole, mirror = augmented(self.examples.read(indices), self.recipe, self.examples.shape, generator)
         labels = torch.from_numpy(self.examples.labels[indices])
         labels = torch.where(mirror, self._mirrored[labels], labels)
-        targets, weights = (
-            self._targets[labels],
-            self._weights[labels] * torch.from_numpy(np.concatenate(shares)).float(),
-        )
-        lengths = whole.steps.tolist()
-        if stream is not None:
-            whole, targets, weights = _sent(whole, targets, weights, stream)
-        ends = np.cumsum([len(share) for share in filled]).tolist()
-        parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
-        return [Step(whole.part(part, max(lengths[part])), targets[part], weights[part]) for part in parts]
-
-
-def _sent(batch: Batch, targets: Tensor, weights: Tensor, stream: torch.cuda.Stream) -> tuple[Batch, Tensor, Tensor]:
-    """Copied from pinned memory on a stream of their own, while the GPU works on earlier steps."""
-    consumer = torch.cuda.default_stream(stream.device)
-
-    def send(tensor: Tensor) -> Tensor:
-        tensor = tensor.pin_memory().to(stream.device, non_blocking=True)
-        tensor = tensor.float() if tensor.is_floating_point() else tensor
-        tensor.record_stream(consumer)
-        return tensor
-
-    with stream:
-        arrived = batch.mapped(send), send(targets), send(weights)
-    consumer.wait_stream(stream)
-    return arrived
+        weights = self._weights[labels] * torch.from_numpy(np.concatenate(shares)).float()
+        send = methodcaller("to", self.workers.device, non_blocking=True)
+        targets, weights = send(self._targets[labels]), send(weights)
+        parts = [slice(*ends) for ends in pairwise(accumulate(map(len, filled), initial=0))]
+        return [Step(whole.part(part).mapped(send), targets[part], weights[part]) for part in parts]

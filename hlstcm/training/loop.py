@@ -14,18 +14,15 @@ from features.clips import Task
 from features.devices import best_device
 from features.errors import InputError
 from features.people import People
-from hlstcm.member import Member
+from hlstcm.classifier import Member
 from hlstcm.models.network import Network
 from hlstcm.recipe import Recipe
 from hlstcm.training import calibration
 from hlstcm.training.checkpoint import Checkpoint, Progress
+from hlstcm.training.direction import direction_matters
 from hlstcm.training.examples import Examples
 from hlstcm.training.feed import Feed, derived_seed
-from hlstcm.training.schedule import Schedule
-from hlstcm.training.update import Updater
-from hlstcm.training.workers import Workers
-
-__all__ = ["Checkpoint", "Member", "fit"]
+from hlstcm.training.update import Schedule, Updater, Workers
 
 CHECKPOINT_EVERY_S = 30.0
 _REHEARSAL = 0.28
@@ -51,6 +48,7 @@ def fit(
     `clips` may be read from disk on demand. Networks that `recipe.starts_from` names and `parents` lacks are trained
     first. With `distributed`, every process of the torch.distributed group makes the same call and gets the same
     member; the first reads and writes the checkpoint. `on_epoch` is told the epochs done and their total.
+    Where only direction tells two classes apart, the recipe that is used, and kept in the member, is `directed`.
     """
     device = torch.device(device) if device else best_device()
     workers = Workers.of_group(device) if distributed else Workers(device)
@@ -62,6 +60,10 @@ def fit(
         )
         networks[name] = parent.network
     examples = Examples(clips, labels, recipe.network.inputs, task)
+    # This depends on no seed, so that parents which were trained apart have come to the same answer.
+    directed = recipe.directed()
+    if not task.mirrored_classes and recipe != directed and direction_matters(examples, groups, directed.network):
+        recipe = directed
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         member = _train(Feed(examples, examples.usable, recipe, seed, workers), networks, checkpoint, on_epoch)
         if recipe.training.calibrate:

@@ -9,18 +9,17 @@ import torch
 from torch import Tensor, nn
 
 from features.errors import InputError
+from features.people import NOBODY
 from features.skeletons import BODY_JOINTS, Skeleton
 from features.tracking.mending import FILL_S
-from hlstcm.batch import Batch
-from hlstcm.batching import POSE, interpolate, rearranged, slot_order, step_counts, step_shares
-from hlstcm.classifier import Classifier
-from hlstcm.member import over_views
+from hlstcm.batch import POSE, arranged, interpolate, slot_order, step_counts, step_shares
+from hlstcm.classifier import Classifier, over_views
 
 INPUTS = ("keypoints", "lengths", "fps")
 
 
 class _Graph(nn.Module):
-    """What `People.from_keypoints`, `choose_actors` and `batch_of` do in numpy is done here in torch."""
+    """What `People.from_keypoints`, `choose_actors`, `trimmed` and `batch_of` do in numpy is done here in torch."""
 
     def __init__(self, classifier: Classifier, skeleton: Skeleton) -> None:
         super().__init__()
@@ -35,27 +34,27 @@ class _Graph(nn.Module):
         corners = torch.where(known, flat, torch.inf).amin(3), torch.where(known, flat, -torch.inf).amax(3)
         present = known.float().amax(3)
         boxes = torch.where(present > 0, torch.cat(corners, -1), torch.nan)
-        across = torch.where(present > 0, boxes[..., :1] + boxes[..., 2:3], 0).sum((1, 3)) / present.sum((1, 3)).clamp(
-            min=1
-        )
+        boxes, keypoints = _filled(boxes, fps), _filled(keypoints, fps)
+        first, last = _unpadded(keypoints)
+        counted = present * ((torch.arange(frames) >= first) & (torch.arange(frames) <= last))[..., None, None]
+        across = torch.where(counted > 0, boxes[..., :1] + boxes[..., 2:3], 0).sum((1, 3))
+        across = across / counted.sum((1, 3)).clamp(min=1)
         ranks = (across[:, :, None] > across[:, None]).float().mean(2)
-        occupied = present.amax((1, 3)) > 0
-        boxes, joints = _filled(boxes, fps).flatten(0, 1), self._body(_filled(keypoints, fps)).flatten(0, 1)
+        occupied, teams = present.amax((1, 3)) > 0, torch.full_like(ranks, NOBODY, dtype=torch.int64)
 
-        logits, starts = [], torch.arange(clips) * frames
+        logits, starts, joints = [], torch.arange(clips) * frames + first[:, 0], self._body(keypoints)
         for member in self.classifier.members.values():
-            steps = step_counts((lengths - 1) / fps, member.recipe.sampling)
-            positions = step_shares(steps, member.recipe.sampling.steps) * (lengths[:, None] - 1)
-            sampled = interpolate(boxes, starts, positions, steps)
-            body = interpolate(joints[..., : member.shape.dims], starts, positions, steps)
-            batch = Batch(
-                steps, ~sampled[..., 0].isnan(), sampled, torch.full_like(occupied, -1, dtype=torch.int64), body
+            steps = step_counts((last - first)[:, 0] / fps, member.recipe.sampling)
+            positions = step_shares(steps, member.recipe.sampling.steps) * (last - first)
+            sampled, body = (
+                interpolate(torch.cat([each, each[..., :1] * 0 + 1], -1).flatten(0, 1), starts, positions, steps)
+                for each in (boxes, joints[..., : member.shape.dims])  # With a confidence of 1 where they are known.
             )
             views = []
             for flip in (False, True)[: 1 + member.recipe.test_mirror]:
                 mirror = torch.full_like(lengths, flip, dtype=torch.bool)
                 order = slot_order(occupied, mirror, False, 1 - ranks if flip else ranks)
-                views.append(member.network(rearranged(batch, order, mirror)))
+                views.append(member.network(arranged(steps, sampled, body, teams, order, mirror)))
             logits.append(over_views(views, self.classifier.task) / member.temperature)
         return torch.where(present.amax((1, 2)) > 0, self.classifier.combined(torch.stack(logits)), torch.nan)
 
@@ -64,6 +63,18 @@ class _Graph(nn.Module):
         first, last = (torch.tensor([(each or (0,))[end] for each in sources]) for end in (0, -1))
         halves = torch.tensor([[0.5 if each else torch.nan] for each in sources])
         return (keypoints.index_select(3, first) + keypoints.index_select(3, last)) * halves
+
+
+def _unpadded(keypoints: Tensor) -> tuple[Tensor, Tensor]:
+    """The first and the last frame that `trimmed` keeps, each (clips, 1)."""
+    flat, frames = keypoints.flatten(2), torch.arange(keypoints.shape[1])
+    seen = (~flat.isnan()).float().amax(2) > 0
+    first, last = torch.where(seen, frames, frames[-1]).amin(1, True), torch.where(seen, frames, 0).amax(1, True)
+    flat = torch.where(flat.isnan(), torch.inf, flat)
+    changed = (flat != flat.index_select(1, (frames - 1).clamp(min=0))).float().amax(2) > 0
+    changed = changed & (frames > first) & (frames <= last)
+    last = torch.where(changed, frames, first).amax(1, True)
+    return torch.where(changed, frames - 1, last).amin(1, True), last
 
 
 def _filled(values: Tensor, fps: Tensor) -> Tensor:

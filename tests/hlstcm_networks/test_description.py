@@ -5,7 +5,8 @@ import torch
 from torch.testing import assert_close
 
 from hlstcm.models.hlstcm.description import Describer, geometry, jittered, partner_on_left
-from hlstcm.models.hlstcm.settings import Description, Hierarchy
+from hlstcm.models.hlstcm.recipes import Hierarchy
+from hlstcm.models.hlstcm.settings import Description
 from tests.hlstcm_networks.builders import WIDTHS, random_batch
 
 

@@ -4,7 +4,6 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from hlstcm.models.hlstcm import products
 from hlstcm.models.hlstcm.recipes import MODELS
 from hlstcm.models.hlstcm.recurrences import Lstm
 from hlstcm.recipe import Shape
@@ -24,12 +23,9 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("large", [False, True], ids=["plain products", "recorded products"])
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("model", MODELS)
-def test_outputs_and_gradients_equal_the_equations(model, variant, large, monkeypatch):
-    if large:
-        monkeypatch.setattr(products, "LARGE", 0)
+def test_outputs_and_gradients_equal_the_equations(model, variant):
     changes = VARIANTS[variant]
     teams = changes.get("teams", False)
     network, batch = small_network(model, **changes), random_batch(changes.get("people", 2), teams)
@@ -72,19 +68,19 @@ def test_the_lstm_equals_torchs():
     weights = (ours.input_weight, ours.recurrent_weight, ours.bias, torch.zeros(24), ours.projection)
     theirs.load_state_dict(dict(zip(theirs.state_dict(), weights, strict=True)))
     x = torch.randn(5, 3, 7).double()
-    assert_close(ours(x, torch.ones(5, 3, dtype=torch.bool), x.dtype), theirs(x)[0], **EXACT)
+    assert_close(ours(x, torch.ones(5, 3, dtype=torch.bool)), theirs(x)[0], **EXACT)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
-def test_fast_products_stay_close_to_float64(dtype, tolerance):
-    torch.manual_seed(0)
-    layer, x, present = Lstm(128, 1024, 256), torch.randn(4, 3, 128), torch.rand(4, 3) < 0.8
-    fast = torch.autograd.grad(layer(x, present, dtype).square().sum(), list(layer.parameters()))
-    exact = torch.autograd.grad(
-        layer.double()(x.double(), present, torch.float64).square().sum(), list(layer.parameters())
-    )
-    for actual, expected in zip(fast, exact, strict=True):
-        assert (actual - expected).norm() < tolerance * expected.norm()
+@pytest.mark.parametrize("model", MODELS)
+def test_mixed_precision_stays_close_to_float64(model):
+    exact, rounded, batch = small_network(model), small_network(model).float(), random_batch()
+    single = batch.mapped(lambda tensor: tensor.float() if tensor.is_floating_point() else tensor)
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = rounded.losses(single, torch.eye(CLASSES)).sum()
+    loss.backward()
+    exact.losses(batch, torch.eye(CLASSES).double()).sum().backward()
+    actual, expected = (torch.cat([each.grad.flatten() for each in one.parameters()]) for one in (rounded, exact))
+    assert (actual - expected).norm() < 0.03 * expected.norm()
 
 
 def lstm_size(inputs, cells, outputs):

@@ -3,8 +3,8 @@ from statistics import mean
 import pytest
 
 from features.datasets import cad, ut, volleyball
-from hlstcm.models.hlstcm.published import PUBLISHED
 from hlstcm.models.hlstcm.recipes import PAPER_ROWS
+from hlstcm.models.published import HLSTCM_PUBLISHED as PUBLISHED
 
 
 @pytest.mark.parametrize("key", PUBLISHED)

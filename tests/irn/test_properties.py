@@ -86,13 +86,11 @@ def test_training_in_lower_precision_follows_float64(name, preset, device, dtype
 
     exact, rounded = (small_network(name, preset, dropout=0.0, g=(16, 16, 8), batch_norm=False) for _ in range(2))
     rounded.to(device, torch.float32)
-    for seed in (0, 10):  # Where a CUDA graph is used, the second pass replays it on new weights.
+    for seed in (0, 10):
         batch, targets = batch_of(*(random_clip(9 - n, missing=0.1, seed=seed + n) for n in range(3))), torch.eye(3)
         expected = gradient(exact, batch, targets.double())
         found = gradient(rounded, batch.mapped(lambda tensor: tensor.to(device)), targets.to(device))
         assert (found - expected).norm() < tolerance * expected.norm()
-        for weight in (*exact.parameters(), *rounded.parameters()):
-            weight.detach().mul_(1.5)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

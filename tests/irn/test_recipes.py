@@ -10,9 +10,8 @@ from features.clips import Task
 from features.people import People
 from features.skeletons import BODY
 from hlstcm.classifier import Classifier
-from hlstcm.models.irn.published import PUBLISHED
-from hlstcm.models.irn.recipes import MODELS, PAPER_ROWS
-from hlstcm.models.irn.settings import IRN
+from hlstcm.models.irn.recipes import IRN, MODELS, PAPER_ROWS
+from hlstcm.models.published import IRN_PUBLISHED as PUBLISHED
 from hlstcm.recipe import Context, Shape
 from hlstcm.training.loop import fit
 from tests.irn.builders import TASK, recipe_of, small_network
@@ -71,7 +70,7 @@ def test_impossible_settings_are_refused(bad):
 
 
 def test_recipes_import_no_torch():
-    code = "import sys, hlstcm.models.irn.recipes, hlstcm.models.irn.published; sys.exit('torch' in sys.modules)"
+    code = "import sys, hlstcm.models.table, hlstcm.models.published; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

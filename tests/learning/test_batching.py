@@ -10,7 +10,7 @@ from features.actors import choose_actors
 from features.clips import Task
 from features.people import People
 from features.skeletons import BODY, BODY_JOINTS, SKELETONS
-from hlstcm.batching import Actors, batch_of, mirrored_labels, shape_of
+from hlstcm.batch import Actors, batch_of, mirrored_labels, shape_of
 from hlstcm.recipe import Augmentation, Recipe, Sampling
 from hlstcm.training.augmentation import augmented
 from tests.learning import toys
@@ -76,6 +76,19 @@ def test_a_missing_joint_or_person_is_missing_only_where_it_was():
     assert made.present[0, :, 1].tolist() == [True] * 11 + [False] * 2
 
 
+def test_confidences_are_kept_and_are_one_where_none_was_given():
+    plain, scores = toys.clip(0, frames=3), np.full((3, 2, 15), 0.5, np.float32)
+    scores[:, 1, 4], scores[:, 0, 7] = [0.2, 0.4, 0.8], 0
+    scored = People.from_keypoints(plain.times_s, plain.keypoints, BODY, scores)
+    scored = replace(scored, streams=plain.streams, box_scores=np.float32([[0.9, np.nan]] * 3))
+    made = batch([plain, scored], Sampling(5))
+    assert (made.joint_scores[0] == 1).all() and (made.box_scores[0] == 1).all()
+    np.testing.assert_allclose(made.joint_scores[1, :, 1, 4], [0.2, 0.3, 0.4, 0.6, 0.8], 1e-6)
+    np.testing.assert_allclose(made.box_scores[1], [[0.9, 1]] * 5)
+    for each in (made, changed(joint_dropout=0.1)):
+        assert torch.equal(each.joint_scores.isnan(), each.joints[..., 0].isnan())
+
+
 def test_other_skeletons_are_mapped_onto_the_body():
     coco = SKELETONS["coco17"]
     points = np.random.default_rng(0).uniform(1, 9, (1, 1, 17, 2))
@@ -98,14 +111,15 @@ def test_a_mirrored_batch_is_the_batch_of_the_mirrored_scene(count, task):
         for name in BODY_JOINTS
     ]
 
-    def scene(points, motion, mirrored):
-        people = replace(
-            People.from_keypoints(times_s, points, BODY), streams={"motion": motion, "motion_mirrored": mirrored}
-        )
+    scores, box_scores = random.uniform(0.1, 1, (6, count, 15)), random.random((6, count), np.float32)
+
+    def scene(points, scores, motion, mirrored):
+        streams = {"motion": motion, "motion_mirrored": mirrored}
+        people = replace(People.from_keypoints(times_s, points, BODY, scores), streams=streams, box_scores=box_scores)
         return choose_actors(people, task, ids=range(count))
 
-    expected = batch([scene(points[:, :, other_side] * [-1, 1, 1], twin, plain)], task=task)
-    assert_same(batch([scene(points, plain, twin)], task=task, mirror=torch.tensor([True])), expected)
+    expected = batch([scene(points[:, :, other_side] * [-1, 1, 1], scores[:, :, other_side], twin, plain)], task=task)
+    assert_same(batch([scene(points, scores, plain, twin)], task=task, mirror=torch.tensor([True])), expected)
 
 
 def test_mirrored_classes_turn_into_each_other():

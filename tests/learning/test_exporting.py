@@ -38,6 +38,7 @@ def assert_agrees(recipes, skeleton, dims, path):
     clips[3][10:14, 1] = np.nan
     clips[4][:, 0] = np.nan
     clips[6][:] = 0
+    clips[3][:4], clips[3][-6:], clips[2][-5:], clips[2][:2], clips[5][-2:] = 0, np.nan, clips[2][-6], clips[2][2], 0
     padded = np.array(
         [np.pad(clip, [(0, 40 - len(clip)), (0, 0), (0, 0), (0, 0)], constant_values=7) for clip in clips], np.float32
     )

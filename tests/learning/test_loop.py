@@ -17,7 +17,7 @@ from hlstcm.classifier import Classifier
 from hlstcm.recipe import Augmentation, Sampling, Training
 from hlstcm.training import examples, loop
 from hlstcm.training.loop import fit
-from hlstcm.training.schedule import Schedule
+from hlstcm.training.update import Schedule
 from tests.learning import toys
 
 RANDOM = replace(
@@ -57,7 +57,7 @@ def test_the_seed_alone_decides_the_weights():
 
 
 def test_updates_are_those_of_a_plain_loop_and_the_last_are_averaged():
-    from hlstcm.batching import Actors, batch_of
+    from hlstcm.batch import Actors, batch_of
 
     clips, labels, groups = data = toys.dataset(7)
     recipe = toys.recipe(optimiser="sgd", schedule="constant", epochs=4, label_smoothing=0.1, clips_per_pass=3)

@@ -1,17 +1,16 @@
 """H-LSTCM and its baselines, composed of a description, LSTMs, a way to merge people, and a classifier."""
 
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hlstcm.batch import Batch
-from hlstcm.models.graphs import Graphs
 from hlstcm.models.hlstcm.description import Describer
 from hlstcm.models.hlstcm.recurrences import CoLstm, Lstm
-from hlstcm.models.hlstcm.settings import Hierarchy
+from hlstcm.models.hlstcm.settings import HierarchySettings
 from hlstcm.models.network import Network
 from hlstcm.recipe import Shape
 
@@ -28,11 +27,12 @@ class States(NamedTuple):
 
 
 class HierarchicalNetwork(Network):
-    def __init__(self, settings: Hierarchy, shape: Shape) -> None:
+    def __init__(self, settings: HierarchySettings, shape: Shape) -> None:
         super().__init__()
         self.settings = settings
         self.teams = 2 if shape.teams else 1
-        self._graphs = Graphs()
+        # In narrow recurrences, casting to bf16 costs more than it saves.
+        self.suits_bf16 = max(settings.person_cells, settings.group_cells) >= 256
         merge, cells = settings.merge, settings.group_cells
         self.describer = Describer(settings.description, shape.widths)
         width = self.describer.width
@@ -65,14 +65,12 @@ class HierarchicalNetwork(Network):
         return (scores.log_softmax(-1) + _shares(states.present, scores.dtype).log()[..., None]).logsumexp(1)  # 8
 
     def losses(self, batch: Batch, targets: Tensor) -> Tensor:
-        if targets.is_cuda and self.training and torch.is_grad_enabled():
-            return self._graphs.losses(self, self._losses, batch, targets)
-        return self._losses(batch, targets)
-
-    def train(self, mode: bool = True) -> Self:
-        if not mode:
-            self._graphs = Graphs()  # Frees their memory.
-        return super().train(mode)
+        states = self._states(batch)
+        if self.settings.loss_at_every_step:
+            losses = (self._loss(self._scores(states.values), targets) * states.present).sum(0)
+        else:
+            losses = self._loss(self._scores(self._read_out(states)), targets)  # 19
+        return (losses * _shares(states.present, losses.dtype)).sum(1)
 
     def explain(self, batch: Batch) -> dict[str, Tensor]:
         """As "cell_gates", (clips, steps, people): the mean of each person's cell gate, NaN where they are absent."""
@@ -81,26 +79,13 @@ class HierarchicalNetwork(Network):
         gates = torch.cat(self._states(batch).cell_gates, dim=2).mean(-1).transpose(0, 1)
         return {"cell_gates": gates[..., : batch.present.shape[2]].masked_fill(~batch.present, torch.nan)}
 
-    def _losses(self, batch: Batch, targets: Tensor) -> Tensor:
-        # Autocast only chooses the precision of the large products. For small ones, casting costs more than it saves.
-        device = targets.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
-        with torch.autocast(device, enabled=False):
-            states = self._states(batch, dtype)
-            if self.settings.loss_at_every_step:
-                losses = (self._loss(self._scores(states.values), targets) * states.present).sum(0)
-            else:
-                losses = self._loss(self._scores(self._read_out(states)), targets)  # 19
-            return (losses * _shares(states.present, losses.dtype)).sum(1)
-
-    def _states(self, batch: Batch, dtype: torch.dtype | None = None) -> States:
+    def _states(self, batch: Batch) -> States:
         merge = self.settings.merge
         if merge == "box":
             batch = _as_one_box_each(batch, self.teams)
         x, present = self.describer(batch).transpose(0, 1), batch.present.transpose(0, 1)
-        dtype = dtype or x.dtype
         if self.person_lstm is not None:
-            dynamics = self.person_lstm(x, present, dtype)
+            dynamics = self.person_lstm(x, present)
             x = x + dynamics if self.settings.residual else dynamics
         if merge == "scores":
             return States(x, present)
@@ -111,13 +96,13 @@ class HierarchicalNetwork(Network):
         gates: tuple[Tensor, ...] = ()
         if merge == "co_lstm":
             teams = zip(self.co_lstms, x.chunk(self.teams, dim=2), present.chunk(self.teams, dim=2), strict=True)
-            outputs, gates = zip(*(co_lstm(team, here, dtype) for co_lstm, team, here in teams), strict=True)
+            outputs, gates = zip(*(co_lstm(team, here) for co_lstm, team, here in teams), strict=True)
             x = torch.stack(outputs, dim=2)
         elif merge == "max":
             x = _pooled_by_max(x.unflatten(2, (self.teams, -1)), present.unflatten(2, (self.teams, -1)), dim=3)
         x = x.flatten(2).unsqueeze(2)
         if self.top_lstm is not None:
-            x = self.top_lstm(x, anybody, dtype)
+            x = self.top_lstm(x, anybody)
         return States(x, anybody, gates)
 
     def _read_out(self, states: States) -> Tensor:
@@ -129,7 +114,7 @@ class HierarchicalNetwork(Network):
         return mean if self.settings.readout == "mean" else torch.cat([mean, _pooled_by_max(values, present, 0)], -1)
 
     def _scores(self, values: Tensor) -> Tensor:
-        scores = self.classifier(values)
+        scores = self.classifier(values).to(self.classifier.weight.dtype)
         return scores.tanh() if self.settings.tanh_scores else scores  # 7
 
     def _loss(self, scores: Tensor, targets: Tensor) -> Tensor:

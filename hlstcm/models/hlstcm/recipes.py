@@ -1,14 +1,34 @@
 """H-LSTCM and the baselines of its paper, under each preset."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, Self
 
-from hlstcm.models.hlstcm.settings import Description, Hierarchy, Merge
-from hlstcm.recipe import Augmentation, Context, Model, Recipe, Sampling, Training
+from hlstcm.models.hlstcm.settings import Description, HierarchySettings, Merge
+from hlstcm.recipe import Architecture, Augmentation, Context, Model, Recipe, Sampling, Shape, Training
 
 PAPER_STEPS_AND_EPOCHS = {"bit": (30, 500), "ut": (40, 600), "cad": (10, 600), "volleyball": (10, 700)}
 """Section V-B. Other datasets get UT's."""
+
+
+@dataclass(frozen=True)
+class Hierarchy(HierarchySettings, Architecture):
+    @property
+    def inputs(self) -> frozenset[str]:
+        return frozenset(self.description.streams)
+
+    @property
+    def twins(self) -> bool:
+        return self.description.face_partner
+
+    def directed(self) -> Self:
+        return replace(self, description=replace(self.description, face_partner=False))
+
+    def build(self, shape: Shape) -> Any:
+        from hlstcm.models.hlstcm.network import HierarchicalNetwork
+
+        return HierarchicalNetwork(self, shape)
 
 
 def paper_recipe(context: Context) -> Recipe:

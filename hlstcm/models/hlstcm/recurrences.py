@@ -1,14 +1,12 @@
 """The LSTM (equations 1 to 6) and the Concurrent LSTM (equations 9 to 16).
 
 Whatever does not depend on the previous step is computed for all steps at once, and gates are stacked so that a step
-has one recurrent product. `dtype` is that of large products; memories keep the precision of the weights.
+has one recurrent product. Under mixed precision, memories keep the precision of the weights.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-
-from hlstcm.models.hlstcm.products import multiplier
 
 
 class Lstm(nn.Module):
@@ -21,20 +19,17 @@ class Lstm(nn.Module):
         self.bias = _uniform(4 * cells, cells=cells)
         self.projection = _uniform(outputs, cells, cells=cells) if outputs != cells else None
 
-    def forward(self, x: Tensor, present: Tensor, dtype: torch.dtype) -> Tensor:
+    def forward(self, x: Tensor, present: Tensor) -> Tensor:
         """(steps, ..., inputs) -> (steps, ..., outputs). Where not `present`, memory and output hold still."""
-        recur = multiplier(self.recurrent_weight, dtype)
-        project = nn.Identity() if self.projection is None else multiplier(self.projection, dtype)
-        rows = x.flatten(1, -2)
+        rows = functional.linear(x.flatten(1, -2), self.input_weight)
         h = self.bias.new_zeros(rows.shape[1], self.recurrent_weight.shape[1])
         c = self.bias.new_zeros(rows.shape[1], len(self.bias) // 4)
         states = []
-        for driven, here in zip(
-            multiplier(self.input_weight, dtype)(rows), present.reshape(len(x), -1, 1), strict=True
-        ):
-            i, f, g, o = (driven + recur(h) + self.bias).chunk(4, dim=-1)
+        for driven, here in zip(rows, present.reshape(len(x), -1, 1), strict=True):
+            i, f, g, o = (driven + functional.linear(h, self.recurrent_weight) + self.bias).chunk(4, dim=-1)
             c = torch.where(here, _remembered(c, i, f, g), c)  # 1, 2, 4, 5
-            h = torch.where(here, project(o.sigmoid() * c.tanh()), h)  # 3, 6
+            output = o.sigmoid() * c.tanh()  # 3, 6
+            h = torch.where(here, output if self.projection is None else functional.linear(output, self.projection), h)
             states.append(h)
         return torch.stack(states).unflatten(1, x.shape[1:-1])
 
@@ -54,25 +49,25 @@ class CoLstm(nn.Module):
         self.recurrent_weight = _uniform((3 * slots + 2) * cells, cells, cells=cells)
         self.bias = _uniform((3 * slots + 2) * cells, cells=cells)
 
-    def forward(self, x: Tensor, present: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """(steps, clips, people, inputs) -> outputs (steps, clips, cells), cell gates (steps, clips, people, cells).
 
         An absent person adds nothing, and their sub-memory holds still. So does the output when nobody is there.
         """
         cells, here = self.cells, present[..., None]
         parts = zip(self.input_weights, x.chunk(self.slots, dim=2), strict=True)
-        driven = torch.cat([multiplier(weight, dtype)(part) for weight, part in parts], dim=2).to(self.bias.dtype)
+        driven = torch.cat([functional.linear(part, weight) for weight, part in parts], dim=2).to(self.bias.dtype)
         own, cell_gate, output = driven.split([3 * cells, cells, cells], dim=-1)
         # Infinite inputs shut the input and cell gates and open the forget gate, with no work in the loop.
         shut = torch.zeros_like(cell_gate[..., :1]).masked_fill(~here, -torch.inf)
         own = own + functional.pad(torch.cat([shut, -shut], dim=-1), (0, 1)).repeat_interleave(cells, dim=-1)
         cell_gate, output = cell_gate + shut, (output * here).sum(2, keepdim=True)
 
-        recur = multiplier(self.recurrent_weight, dtype)
         h, c = torch.zeros_like(output[0]), torch.zeros_like(cell_gate[0])
         states, gates = [], []
         for own_x, cell_gate_x, output_x, anybody in zip(own, cell_gate, output, here.any(2, True), strict=True):
-            own_h, cell_gate_h, output_h = (recur(h) + self.bias).split([3 * self.slots * cells, cells, cells], -1)
+            recurrent = functional.linear(h, self.recurrent_weight) + self.bias
+            own_h, cell_gate_h, output_h = recurrent.split([3 * self.slots * cells, cells, cells], -1)
             c = _remembered(c, *(own_x + own_h.view(len(h), self.slots, -1)).chunk(3, dim=-1))  # 9 to 12
             gate = (cell_gate_x + cell_gate_h).sigmoid()  # 13
             co_memory = (gate * c).sum(1, keepdim=True)  # 14

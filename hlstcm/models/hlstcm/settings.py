@@ -1,13 +1,9 @@
 """Settings of H-LSTCM and its baselines, which are choices of the same few parts."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from features.ranges import require_positive, require_share
-from hlstcm.recipe import Architecture, Shape
-
-if TYPE_CHECKING:
-    from hlstcm.models.network import Network
 
 Merge = Literal["co_lstm", "max", "scores", "concatenate", "box"]
 
@@ -44,7 +40,7 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Hierarchy(Architecture):
+class HierarchySettings:
     """Descriptions -> an LSTM over each person -> people merged -> classes. The defaults are the paper's H-LSTCM."""
 
     description: Description = Description()
@@ -73,16 +69,3 @@ class Hierarchy(Architecture):
         require_positive(self, "person_cells", "person_outputs", "group_cells")
         if self.residual and self.description.width != self.person_outputs:
             raise ValueError(f"residual needs description.width to equal person_outputs ({self.person_outputs})")
-
-    @property
-    def inputs(self) -> frozenset[str]:
-        return frozenset(self.description.streams)
-
-    @property
-    def twins(self) -> bool:
-        return self.description.face_partner
-
-    def build(self, shape: Shape) -> "Network":
-        from hlstcm.models.hlstcm.network import HierarchicalNetwork
-
-        return HierarchicalNetwork(self, shape)

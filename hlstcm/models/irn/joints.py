@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from features.skeletons import BODY_BONES, BODY_JOINTS
-from hlstcm.models.irn.settings import IRN
+from hlstcm.models.irn.settings import IRNSettings
 
 JOINTS = len(BODY_JOINTS)
 _WRISTS = slice(BODY_JOINTS.index("left_wrist"), BODY_JOINTS.index("right_wrist") + 1, 3)
@@ -36,7 +36,7 @@ def bone_matrix() -> Tensor:
     return torch.eye(JOINTS)[:, one] - torch.eye(JOINTS)[:, other]
 
 
-def views_of(joints: Tensor, steps: Tensor, bones: Tensor, settings: IRN) -> Views:
+def views_of(joints: Tensor, steps: Tensor, bones: Tensor, settings: IRNSettings) -> Views:
     """`joints` is (clips, steps, people, 15, dims) in any unit, NaN where missing. `bones` is `bone_matrix()`."""
     if joints.shape[2] == 1:
         joints = torch.cat([joints, joints * torch.nan], 2)
@@ -87,7 +87,7 @@ def _with_partners(places: Tensor, most: int | None) -> tuple[Tensor, Tensor]:
     return bodies, gaps < torch.inf
 
 
-def _windows(joints: Tensor, steps: Tensor, settings: IRN) -> Tensor:
+def _windows(joints: Tensor, steps: Tensor, settings: IRNSettings) -> Tensor:
     """-> (clips, windows, people, 15, dims, frames), NaN past a clip's end.
 
     For the LSTM, a window starts every half window until one reaches the end of the clip.

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from hlstcm.batch import Batch
-from hlstcm.models.graphs import Graphs
 from hlstcm.models.irn.joints import JOINTS, Views, bone_matrix, views_of
 from hlstcm.models.irn.relations import Relations
-from hlstcm.models.irn.settings import IRN, Relation
+from hlstcm.models.irn.settings import IRNSettings, Relation
 from hlstcm.models.network import Network
 from hlstcm.recipe import Shape
 
@@ -42,7 +40,7 @@ class MaskedBatchNorm(nn.Module):
 class Branch(nn.Module):
     """One kind of relation, pooled: (clips, windows, people or 1, width)."""
 
-    def __init__(self, kind: Relation, settings: IRN, dims: int) -> None:
+    def __init__(self, kind: Relation, settings: IRNSettings, dims: int) -> None:
         super().__init__()
         self.per_person, self.side_by_side = settings.per_person, kind == "intra" and not settings.per_person
         self.relations = Relations(kind, settings, dims)
@@ -79,9 +77,9 @@ def _layers(widths: tuple[int, ...], dropout: float) -> nn.Sequential:
 class IRNNetwork(Network):
     bones: Tensor
 
-    def __init__(self, settings: IRN, shape: Shape) -> None:
+    def __init__(self, settings: IRNSettings, shape: Shape) -> None:
         super().__init__()
-        self.settings, self._graphs = settings, Graphs()
+        self.settings = settings
         self.register_buffer("bones", bone_matrix(), persistent=False)
         branches: dict[str, Branch] = {kind: Branch(kind, settings, shape.dims) for kind in settings.relations}
         self.branches = nn.ModuleDict(branches)
@@ -131,17 +129,6 @@ class IRNNetwork(Network):
         if self.settings.max_over_windows:
             final = torch.cat([final, self.dropout(states.amax(1))], 1)
         return self.classifier(final)
-
-    def losses(self, batch: Batch, targets: Tensor) -> Tensor:
-        # While a graph is captured, nn.LSTM copies its weights to new memory, and the graph never sees them change.
-        if targets.is_cuda and self.training and torch.is_grad_enabled() and not self.lstm:
-            return self._graphs.losses(self, super().losses, batch, targets)
-        return super().losses(batch, targets)
-
-    def train(self, mode: bool = True) -> Self:
-        if not mode:
-            self._graphs = Graphs()  # Frees their memory.
-        return super().train(mode)
 
     def start_from(self, parents: Mapping[str, Network]) -> None:
         """Each `g`, and for fusion at fc1 that layer too, from the network of that relation alone."""

@@ -1,13 +1,29 @@
 """The IRN models by name, in each preset."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from typing import Any, Self
 
 from features.clips import Task
-from hlstcm.models.irn.settings import IRN, Relation
-from hlstcm.recipe import Augmentation, Context, Model, Recipe, Sampling, Training
+from hlstcm.models.irn.settings import IRNSettings, Relation
+from hlstcm.recipe import Architecture, Augmentation, Context, Model, Recipe, Sampling, Shape, Training
+
+
+@dataclass(frozen=True)
+class IRN(IRNSettings, Architecture):
+    @property
+    def inputs(self) -> frozenset[str]:
+        return frozenset({"pose"})
+
+    def directed(self) -> Self:
+        return replace(self, facing=False)
+
+    def build(self, shape: Shape) -> Any:
+        from hlstcm.models.irn.network import IRNNetwork
+
+        return IRNNetwork(self, shape)
 
 
 def _default(task: Task) -> Recipe:

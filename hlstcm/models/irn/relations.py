@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from features.devices import suits_onednn
+from features.devices import relu_layers
 from hlstcm.models.irn.joints import JOINTS, Views
-from hlstcm.models.irn.settings import IRN, Relation
+from hlstcm.models.irn.settings import IRNSettings, Relation
 
 PARTS = 5
 _CHANGE_GAIN = 3.0
@@ -50,7 +50,7 @@ class Relations(nn.Module):
     names: Tensor
     """(15, n): what tells `g` which joint an object is."""
 
-    def __init__(self, kind: Relation, settings: IRN, dims: int) -> None:
+    def __init__(self, kind: Relation, settings: IRNSettings, dims: int) -> None:
         super().__init__()
         self.settings = settings
         kinds = ("inter", "intra") if kind == "naive" else (kind,)
@@ -79,8 +79,9 @@ class Relations(nn.Module):
             if emphasis:
                 weights = weights * ((pairs.first @ emphasis[name]) * pairs.second).sum(-1)[:, None, None, None]
             weights = weights[..., None, :] * pairs.pools
-            related = self._later_layers(self._first_layer(pairs, views, dtype))
-            sums.append((weights.to(dtype) @ related)[..., : self.settings.g[-1]].to(weights.dtype).sum(3))
+            later_layers = [_weights(layer, dtype) for layer in self.g[1:]]
+            related = relu_layers(self._first_layer(pairs, views, dtype), later_layers, self.training)
+            sums.append((weights.to(dtype) @ related).to(weights.dtype).sum(3))
             counts.append(weights.sum(-1, keepdim=True).sum(3))
         return sum(sums[1:], sums[0]), sum(counts[1:], counts[0])
 
@@ -101,19 +102,6 @@ class Relations(nn.Module):
             picks.append(self._measures(pairs, one, other).to(dtype))
             terms.append(weight[:, 2 * width :].T.expand(*lead, -1, -1))
         return (torch.cat(picks, -2).mT @ torch.cat(terms, -2)).relu_()
-
-    def _later_layers(self, hidden: Tensor) -> Tensor:
-        """The result may have extra columns of zeros."""
-        rows = hidden.flatten(0, -2)
-        if self.training and suits_onednn(rows):
-            rows = rows.to_mkldnn()
-        for layer in self.g[1:]:
-            weight, bias = _weights(layer, rows.dtype)
-            if rows.is_cuda and layer is self.g[-1]:  # A GPU's fastest kernels need widths that 8 divides.
-                spare = -len(bias) % 8
-                weight, bias = functional.pad(weight, (0, 0, 0, spare)), functional.pad(bias, (0, spare))
-            rows = functional.linear(rows, weight, bias).relu_()
-        return (rows.to_dense() if rows.is_mkldnn else rows).view(*hidden.shape[:-1], rows.shape[-1])
 
     def _objects(self, joints: Tensor, views: Views) -> Tensor:
         """(..., 15, dims, frames) -> (..., 15, object_width)."""

@@ -1,19 +1,15 @@
 """The settings of an IRN. Every variant in the paper, and every departure from it, is a value here."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from features.ranges import require_positive, require_share
-from hlstcm.recipe import Architecture, Shape
-
-if TYPE_CHECKING:
-    from hlstcm.models.network import Network
 
 Relation = Literal["inter", "intra", "naive"]
 
 
 @dataclass(frozen=True)
-class IRN(Architecture):
+class IRNSettings:
     """Left as they are, the fields give the paper's best model at its sizes for SBU."""
 
     relations: tuple[Relation, ...] = ("inter", "intra")
@@ -67,14 +63,5 @@ class IRN(Architecture):
         require_share(self, "dropout")
         require_positive(self, "initial_std", "partners")
 
-    @property
-    def inputs(self) -> frozenset[str]:
-        return frozenset({"pose"})
-
     def follows(self, dims: int) -> bool:
         return self.following and dims == 2
-
-    def build(self, shape: Shape) -> "Network":
-        from hlstcm.models.irn.network import IRNNetwork
-
-        return IRNNetwork(self, shape)
