@@ -35,7 +35,7 @@ def suits_decord(timeline: Timeline) -> bool:
     width, height = timeline.picture.size
     return (
         timeline.container in ("avi", "matroska", "mov")
-        and timeline.codec in ("h264", "mpeg4", "vp8", "vp9")
+        and timeline.codec in ("h264", "mpeg4", "vp8")  # VP9 can change its size between key frames.
         and timeline.pixel_format == "yuv420p"
         and width % 2 == height % 2 == 0
         and not timeline.trimmed
@@ -84,7 +84,7 @@ def with_decord(path: Path, timeline: Timeline, wanted: Sequence[int]) -> list[t
 
 
 def with_pyav(path: Path, timeline: Timeline, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """Where a packet gives no frame, as the second field of an interlaced one, the next frame stands in for it."""
+    """Where a packet gives no frame, the next frame stands in for it."""
     converter, served = VideoReformatter(), 0
     with open_video(path) as (container, stream):
         numbered = _by_counting if timeline.counted else _by_stamp
@@ -104,7 +104,7 @@ def _seek(container: InputContainer, stream: av.VideoStream, timeline: Timeline,
 
     The spare one covers containers that seek roughly, and frames that refer back across a key frame.
     """
-    keys = [at for at, key in timeline.key_frames.items() if at < frame and not (timeline.counted and not key.offset)]
+    keys = [at for at in timeline.key_frames if at < frame]
     if len(keys) < 3:
         return None
     spare = timeline.key_frames[keys[-2]]

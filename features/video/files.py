@@ -20,6 +20,9 @@ IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".
 DEFAULT_FPS = 30.0
 """For clips that carry no frame rate and are given none."""
 
+MAX_FPS = 500
+"""Slow motion is stored at up to 480 frames a second. More is the container's unit of time, mistaken for a rate."""
+
 MAX_PIXELS = 8192 * 8192
 """Per frame. Twice 8K video."""
 

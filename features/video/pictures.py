@@ -20,6 +20,8 @@ class Picture:
 
     size: tuple[int, int]
     """Width and height, upright and in square pixels."""
+    stretch: tuple[float, float]
+    """By how much its upright width and height were multiplied to make the pixels square."""
     transposed: bool
     steps: tuple[int, int]
     """-1 to reverse the rows, and the columns, after transposing."""
@@ -34,11 +36,13 @@ def picture_of(frame: av.VideoFrame, pixel_aspect: float) -> Picture:
     transposed = bool(abs(b) > abs(a))
     down, across = (b, c) if transposed else (d, a)
     width, height = _square_width(frame, pixel_aspect), frame.height
+    stretch = width / frame.width
     return Picture(
         (height, width) if transposed else (width, height),
+        (1, stretch) if transposed else (stretch, 1),
         transposed,
         (-1 if down < 0 else 1, -1 if across < 0 else 1),
-        width == frame.width and bool(a * d > b * c) and not frame.interlaced_frame and frame.color_trc not in _HDR,
+        stretch == 1 and bool(a * d > b * c) and not frame.interlaced_frame and frame.color_trc not in _HDR,
     )
 
 
@@ -53,7 +57,7 @@ def shown(frame: av.VideoFrame, pixel_aspect: float, picture: Picture, converter
     width = _square_width(frame, pixel_aspect)
     scale = min(full_width / width, full_height / frame.height)
     width, height = max(1, round(width * scale)), max(1, round(frame.height * scale))
-    pixels = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+    pixels: np.ndarray = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
     if frame.interlaced_frame:  # Its even and odd rows show two moments, so whatever moves has a comb's edges.
         pixels = pixels[::2]
     if frame.color_trc in _HDR:

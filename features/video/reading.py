@@ -13,6 +13,7 @@ from features.errors import InputError
 from features.video.files import (
     DEFAULT_FPS,
     IMAGE_SUFFIXES,
+    MAX_FPS,
     MAX_PIXELS,
     FrameFolder,
     check_size,
@@ -22,9 +23,6 @@ from features.video.files import (
 
 SAME_TIME_S = 0.002
 """Times this close are the same: some containers round them to the millisecond."""
-
-_MAX_FPS = 500
-"""Slow motion is stored at up to 480 frames a second. More is the container's unit of time, mistaken for a rate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ def frame_times(path: str | Path, fps: float | None = None) -> np.ndarray:
     from features.video.timeline import timeline_of  # Only video files need PyAV.
 
     times_s = timeline_of(Path(path)).times_s
-    if len(times_s) - 1 <= _MAX_FPS * times_s[-1]:
+    if len(times_s) - 1 <= MAX_FPS * times_s[-1]:
         return times_s.copy()
     if fps is None:
         rate = (len(times_s) - 1) / times_s[-1]
@@ -80,6 +78,15 @@ def picture_size(video: str | Path) -> tuple[int, int]:
     from features.video.timeline import timeline_of
 
     return timeline_of(Path(video)).picture.size
+
+
+def picture_stretch(video: str | Path) -> tuple[float, float]:
+    """What takes x and y from a tool that reads a video's pixels as stored, as OpenCV does, into `read_frames`'s."""
+    if Path(video).is_dir():
+        return 1, 1
+    from features.video.timeline import timeline_of
+
+    return timeline_of(Path(video)).picture.stretch
 
 
 def read_frames(source: Source, rate_hz: float | None = None) -> Generator[Frame, None, None]:

@@ -1,5 +1,6 @@
 """When each frame of a video file is shown, read from its packets without decoding them."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ import numpy as np
 from av.container import InputContainer
 
 from features.errors import InputError
-from features.video.files import DEFAULT_FPS, check_size
+from features.video.files import DEFAULT_FPS, MAX_FPS, check_size
 from features.video.pictures import Picture, picture_of
 
 MISSING_END_S = 0.25
@@ -93,6 +94,21 @@ class _Mpeg4Packets:
         return True
 
 
+class _H264Fields:
+    """Camcorders and broadcasters store each field of an interlaced frame as a packet, which lasts half a frame."""
+
+    padding = 0
+
+    def __init__(self, rate: float) -> None:
+        self._rate, self._owed = rate, False
+
+    def gives_frame(self, packet: av.Packet) -> bool:
+        is_field = 0 < float(packet.time_base * (packet.duration or 0)) * self._rate < 0.75
+        is_second = is_field and self._owed and not packet.is_keyframe
+        self._owed = is_field and not is_second
+        return not is_second
+
+
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """The file and its picture stream. Whatever FFmpeg fails on inside the block becomes an InputError."""
@@ -152,8 +168,9 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
         leading = int(np.cumprod(stamps[1 : MAX_REORDERED + 1] < stamps[0]).sum()) if stored[0].is_key else 0
         stored, stamps = [stored[0], *stored[leading + 1 :]], np.delete(stamps, slice(1, leading + 1))
         clock = np.array([each.dts for each in stored], float) if broadcast else stamps
-        rate = float(stream.guessed_rate or 0)
-        step = 1 / (rate if 0 < rate < 1000 else DEFAULT_FPS) / float(unit_s)
+        # The codec's own rate comes first, since FFmpeg's guess is far off where few frames have a stamp.
+        rates = (float(rate or 0) for rate in (codec.framerate, stream.average_rate, stream.guessed_rate))
+        step = 1 / next((rate for rate in rates if 0 < rate <= MAX_FPS), DEFAULT_FPS) / float(unit_s)
         jump = max(_JUMP_S / float(unit_s), 2 * MAX_REORDERED * step) if broadcast else np.inf
         restarts = _restarts(clock, [each.is_key for each in stored], step, jump)
         counted = is_avi or bool(restarts) or np.isnan(stamps).any() or len(np.unique(stamps)) < len(stamps)
@@ -163,13 +180,15 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
         else:
             stored = [stored[place] for place in np.argsort(stamps)]
             ticks = marks = np.sort(stamps)
+        keys = [(at, each) for at, each in enumerate(stored) if each.is_key]
+        if counted:  # A seek ends at a known offset, and only one by bytes can get past a restart.
+            keys = [(at, each) for at, each in keys if each.offset is not None and (broadcast or not restarts)]
         return Timeline(
             path,
             times_s=(ticks - ticks[0]) * unit_s.numerator / unit_s.denominator,
             counted=counted,
             marks=marks,
-            # Only a seek by bytes can find a place where the clock restarts.
-            key_frames={at: each for at, each in enumerate(stored) if each.is_key and (broadcast or not restarts)},
+            key_frames=dict(keys),
             trimmed=trimmed or leading > 0,
             container=container.format.name.partition(",")[0],
             codec=codec.name,
@@ -180,8 +199,13 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
 def _stored_frames(container: InputContainer, stream: av.VideoStream, path: Path) -> tuple[list[Stored], bool]:
     """From the first key frame on, and whether any others were passed over."""
     codec = stream.codec_context
-    mpeg4 = _Mpeg4Packets() if container.format.name == "avi" and codec.name == "mpeg4" else None
+    quirks: _Mpeg4Packets | _H264Fields | None = None
+    if container.format.name == "avi" and codec.name == "mpeg4":
+        quirks = _Mpeg4Packets()
+    elif is_broadcast(container) and codec.name == "h264":
+        quirks = _H264Fields(float(codec.framerate or 0))
     stored: list[Stored] = []
+    others: dict[int, int] = {}  # each other video stream -> its first offset
     place, started, trimmed, damaged, end_s = -1, False, False, False, 0.0
     for packet in container.demux():
         if not packet.size:
@@ -189,12 +213,15 @@ def _stored_frames(container: InputContainer, stream: av.VideoStream, path: Path
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
         damaged = packet.is_corrupt
-        place += packet.stream is stream
-        if packet.stream is not stream or (mpeg4 and not mpeg4.gives_frame(packet)):
+        if packet.stream is stream:
+            place += 1
+        elif isinstance(packet.stream, av.VideoStream):
+            others.setdefault(packet.stream_index, packet.pos or 0)
+        if packet.stream is not stream or (quirks and not quirks.gives_frame(packet)):
             continue
         started |= packet.is_keyframe
         if started and not packet.is_discard:
-            padding = mpeg4.padding if mpeg4 else 0
+            padding = quirks.padding if quirks else 0
             stored.append(Stored(place, packet.pos, packet.pts, packet.dts, packet.is_keyframe, padding))
         else:
             trimmed = True
@@ -202,6 +229,8 @@ def _stored_frames(container: InputContainer, stream: av.VideoStream, path: Path
         raise InputError(f"{path}: is cut short, after {end_s:.1f} s")
     if not stored:
         raise InputError(f"{path}: has no frames")
+    if is_broadcast(container) and max(others.values(), default=0) > max(each.offset or 0 for each in stored):
+        raise InputError(f"{path}: holds different videos one after another; give each as a file of its own")
     return stored, trimmed
 
 
@@ -210,7 +239,7 @@ def _restarts(clock: np.ndarray, is_key: Sequence[bool], step: float, jump: floa
     restarts, last = [], 0
     recent: deque[float] = deque(maxlen=2 * MAX_REORDERED)
     for place, stamp in enumerate(clock.tolist()):
-        if stamp != stamp:  # NaN
+        if math.isnan(stamp):
             continue
         if recent and (
             abs(stamp - recent[-1] - step * (place - last)) > jump
@@ -224,18 +253,19 @@ def _restarts(clock: np.ndarray, is_key: Sequence[bool], step: float, jump: floa
     return restarts
 
 
-def _steady_clock(stretches: Sequence[np.ndarray], step: float) -> np.ndarray:
+def _steady_clock(stretches: Sequence[np.ndarray], stated_step: float) -> np.ndarray:
     """Lays the stretches end to end. Frames with a missing or repeated stamp are spread between their neighbours."""
     joined, start = [], 0.0
     for stamps in stretches:
         places, known = np.arange(len(stamps)), np.flatnonzero(~np.isnan(stamps))
         values, firsts = np.unique(np.sort(stamps[known]), return_index=True)
         known = known[firsts]
-        if len(known) > 1:
+        # Where only some frames have a stamp, it can be their neighbour's.
+        if len(known) < 2 or (len(known) < len(stamps) and np.ptp(values - stated_step * known) < 2.1 * stated_step):
+            step, ticks = stated_step, stated_step * places
+        else:
             step = float(np.median(np.diff(values) / np.diff(known)))
             ticks = np.interp(places, known, values) + step * (places - places.clip(known[0], known[-1]))
-        else:
-            ticks = step * places
         joined.append(ticks - ticks[0] + start)
         start = joined[-1][-1] + step
     return np.concatenate(joined)

@@ -10,12 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from features.clips import Source
 from features.errors import InputError
 from features.video import decoders
-from features.video.reading import Sampler, frame_times, read_frames
+from features.video.reading import Sampler, frame_times
 from features.video.timeline import timeline_of
-from tests.video.footage import encode, number_in, numbered_frame
+from tests.video.footage import encode, number_in, numbered_frame, numbers, read
 
 OPEN_GOP = {"x264-params": "keyint=12:min-keyint=12:scenecut=0:open-gop=1:bframes=3:b-adapt=0"}
 KINDS = {
@@ -40,14 +39,6 @@ KINDS = {
 @pytest.fixture(scope="module", params=KINDS)
 def video(request, tmp_path_factory):
     return encode(tmp_path_factory.mktemp("video") / request.param, 90, **KINDS[request.param])
-
-
-def read(path, rate_hz=None, **span):
-    return list(read_frames(Source(str(path), **span), rate_hz))
-
-
-def numbers(frames):
-    return [number_in(frame.pixels) for frame in frames]
 
 
 def test_every_frame_comes_in_order_at_its_time(video):
@@ -177,36 +168,6 @@ def test_files_without_a_picture_are_refused_with_their_cause(tmp_path):
     for name, cause in causes.items():
         with pytest.raises(InputError, match=rf"^[^\n]*{name}\.mp4: [^\n]*{cause}[^\n]*$"):
             read(tmp_path / f"{name}.mp4")
-
-
-def test_a_folder_of_frames_is_in_numeric_order_with_gaps_in_time(tmp_path):
-    folder = tmp_path / "prise é 2"
-    folder.mkdir()
-    for number in (1, 2, 9, 10, 11):
-        image = cv2.imencode(".png", numbered_frame(number)[..., ::-1])[1]
-        (folder / f"take2_{number}_cam1.{'PNG' if number % 2 else 'png'}").write_bytes(image)
-    for litter in (".DS_Store", "._take2_1_cam1.PNG", "Thumbs.db", "folder.jpg"):
-        (folder / litter).write_bytes(b"\0\5\26\7")
-    frames = read(folder, fps=10)
-    assert numbers(frames) == [1, 2, 9, 10, 11]
-    np.testing.assert_allclose([frame.time_s for frame in frames], [0, 0.1, 0.8, 0.9, 1])
-    np.testing.assert_array_equal(frames[0].pixels, numbered_frame(1))
-    np.testing.assert_allclose(frame_times(folder) * 30, [0, 1, 8, 9, 10])
-
-
-def test_bad_folders_of_frames_name_the_file(tmp_path):
-    with pytest.raises(InputError, match="has no frames"):
-        read(tmp_path)
-    cv2.imwrite(str(tmp_path / "1.png"), numbered_frame(1))
-    cv2.imwrite(str(tmp_path / "2.png"), numbered_frame(2, width=80))
-    with pytest.raises(InputError, match=r"2\.png: is 80 x 96"):
-        read(tmp_path)
-    (tmp_path / "2.png").write_bytes(b"")
-    with pytest.raises(InputError, match=r"2\.png: is damaged"):
-        read(tmp_path)
-    (tmp_path / "02.jpg").touch()
-    with pytest.raises(InputError, match="same frame number"):
-        read(tmp_path)
 
 
 @given(st.lists(st.floats(0.001, 0.3), max_size=60))
