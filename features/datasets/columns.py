@@ -105,8 +105,8 @@ def _find_times(cells: Mapping[str, Sequence[str]], found: Columns) -> None:
                 unclear |= {} if bound == "duration" else {name: bound}
             elif not telling and _kind({"time": f"{_TIME}|frame|segment"}, words):
                 unclear[name] = "start"
-    for own in found.times.values():
-        own.sort(key=lambda each: (each[0] not in COLUMNS, list(_UNITS).index(each[1])))
+    for choices in found.times.values():
+        choices.sort(key=lambda each: (each[0] not in COLUMNS, list(_UNITS).index(each[1])))
     if "start" not in found.times:
         # Without an onset, an offset may well be where the clip starts. A duration alone only describes the clip.
         unclear |= {name: "start" for name, _ in found.times.get("end", ()) if "offset" in name}

@@ -21,7 +21,10 @@ from features.skeletons import Skeleton
 from features.video.reading import frame_times, read_frames
 
 Memory = Callable[[str, str, Callable[[], str]], str]
-"""Given a path, a name for some fact about it and how to work that out, gives the fact, maybe from an earlier run."""
+"""Given a path, a name for some fact about it and how to work that out, gives the fact, maybe from an earlier run.
+
+The fact without a name is the content digest.
+"""
 
 Signature = tuple[str, np.ndarray]
 """A digest that exact copies share, and numbers that are close for near ones."""
@@ -77,8 +80,14 @@ def _signatures(
         try:
             return memory(source.paths[0], fact, lambda: as_text(source))
         except InputError:  # `check` and extraction report it.
-            return None
+            if source.start_s is None and source.end_s is None:
+                return None
+        with suppress(InputError):  # Its spans may still be readable, and then only its bytes are compared.
+            return memory(source.paths[0], "", lambda: content_digest(source.paths[0]))
+        return None
 
+    if len(recordings) < 2:
+        return [], [], np.empty(0)
     pairs, rows = [], {}
     first: dict[str, str] = {}
     with ThreadPoolExecutor(threads) as pool:
@@ -97,7 +106,8 @@ def _same_videos(videos: Mapping[str, Source], memory: Memory) -> Pairs:
     from sklearn.neighbors import NearestNeighbors
 
     # Only videos that open alike are decoded any further.
-    _, names, openings = _signatures(videos if len(videos) > 1 else {}, _opening, memory, threads=4)
+    exact, names, openings = _signatures(videos, _opening, memory, threads=4)
+    yield from exact
     if len(names) < 2:
         return
     distances = KDTree(openings).query(openings, k=2, p=np.inf, distance_upper_bound=2 * _MOST_NOISE)[0]
@@ -138,8 +148,8 @@ def _opening(source: Source) -> Signature:
 
     if not (Path(source.paths[0]).is_file() or Path(source.paths[0]).is_dir()):  # Reading a pipe would never end.
         return "", np.empty(0)
-    frame = next(read_frames(replace(source, start_s=None, end_s=1e-3)))
-    return "", cv2.resize(frame.pixels, (3, 3), interpolation=cv2.INTER_AREA)
+    frames = read_frames(replace(source, start_s=None, end_s=1e-4))
+    return "", np.array([cv2.resize(frame.pixels, (3, 3), interpolation=cv2.INTER_AREA) for frame in frames][:1])
 
 
 def _thumbnails(source: Source) -> Signature:
@@ -186,18 +196,13 @@ def _same_poses(poses: Mapping[str, Source], skeletons: Sequence[Skeleton], memo
 
     def pose_sample(source: Source) -> Signature:
         """The coarseness of the numbers, how many they are, and some of them."""
-        try:
-            values = coordinates(source)
-        except InputError:
-            if source.start_s is None and source.end_s is None:
-                raise
-            return content_digest(source.paths[0]), np.empty(0)  # Its spans may be readable, though it is too long.
+        values = coordinates(source)
         if not values.size:  # Files with nobody in them are alike without being copies.
             return "", values
         sample = values[np.linspace(0, len(values) - 1, _COORDINATES).astype(int)]
         return hashlib.sha256(values.tobytes()).hexdigest(), np.r_[*_rounding(values), len(values), sample]
 
-    exact, names, rows = _signatures(poses if len(poses) > 1 else {}, pose_sample, memory)
+    exact, names, rows = _signatures(poses, pose_sample, memory)
     yield from exact
     for coarseness in (1, 2) if names else ():
         coarse, finer = np.flatnonzero(rows[:, 0] == coarseness), np.flatnonzero(rows[:, 0] < coarseness)

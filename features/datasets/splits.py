@@ -103,6 +103,8 @@ def _cross_validation(clips: Sequence[Clip], count: int | None, found: Entries, 
             folds = tuple(holding_out(str(number), clips, test) for number, test in enumerate(tests, 1))
             protocol = Protocol("five_fold" if wanted == FOLDS else f"{wanted}_fold", folds)
             if not (faults := _faults(protocol, clips)):
+                if not count and wanted < FOLDS:
+                    found.notes += [f"{where}: {line}, so there are {wanted}" for line in _scarce_classes(clips, FOLDS)]
                 return [protocol]
     remedy = "add other recordings, give a `split` or `fold` column, or set `folds: 0` to train without testing"
     found.problems += [f"{where}: {line}; {'ask for fewer, ' * bool(count)}{remedy}" for line in faults]
