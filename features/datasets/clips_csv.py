@@ -45,8 +45,8 @@ class Entries:
     entries: list[Entry] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    groups_inferred: bool = False
-    """Whether the groups come from a column such as `subject`, and not from `group` itself."""
+    groups_from: str = ""
+    """The column, such as `subject`, that stands in for a missing `group`."""
 
 
 def table_in(data: Path) -> Path | None:
@@ -59,7 +59,7 @@ def table_in(data: Path) -> Path | None:
 def read_table(table: Path, skeletons: Sequence[Skeleton] = ()) -> Entries:
     found = Entries()
     columns, rows = _rows(table, found)
-    found.groups_inferred = columns.groups != ["group"]
+    found.groups_from = next((name for name in columns.groups if name != "group"), "")
     for name in columns.groups:
         if _fill_down(list(rows.values()), name):
             found.notes.append(f'{table}: empty cells of "{name}" are taken from the row above, as merged cells are')

@@ -10,8 +10,8 @@ CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 
 _SPLITS = {"train": "train|training", "validation": "val|valid|validation|dev|eval", "test": "test|testing"}
 _BOUNDS = {
-    "start": "start|starts|begin|beginning|onset|from|in|on|first|t0|tmin",
-    "end": "end|ends|stop|finish|offset|until|to|out|off|last|t1|tmax",
+    "start": "start|starts|begin|beginning|onset|from|in|on|first|tmin|d[eé]but|inicio|beginn",
+    "end": "end|ends|stop|finish|offset|until|to|out|off|last|tmax|fin|ende",
     "duration": "duration|dur|length|len",
 }
 _UNITS = {  # In order of preference, where a table gives a time twice. ELAN's "ss.msec" is seconds.
@@ -20,13 +20,15 @@ _UNITS = {  # In order of preference, where a table gives a time twice. ELAN's "
     "frame": "frames?|fr|f|image",
     "min": "mins?|minutes?",
 }
+_UNIT = "|".join(_UNITS.values())
 _TIME = "t|time|times|timestamp|timecode|span|range|interval"
 _FILLER = f"{_TIME}|event|action|clip|segment|hh|mm|at|of|in|point|number|no|idx|index"
 _GROUPS = (  # The first kind that a table has is taken: a session matters only where the people are not named.
-    "groups?",
-    "subj(ect)?s?|participants?|person|performers?|patient|child|animal|user|pid|pair|dyad|couple|family",
-    "session|scene|sequence|site|source",
+    "groups?|grp",
+    "subj(ect)?s?|participants?|volunteer|person|performers?|patient|child|animal|user|pid|pair|dyad|couple|family",
+    "session|scene|sequence|recording|video|source(_video)?",
 )
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SPLIT_NAME = re.compile(r"(data_?)?(set|subset|partition)|(.*_)?(split|train|test|holdout)(_(set|test|name|type))?")
 
 
@@ -61,14 +63,14 @@ def columns_of(cells: Mapping[str, Sequence[str]]) -> Columns:
     """`cells` holds each column's filled cells."""
     found = Columns({name: name for name in COLUMNS if name in cells and name not in ("start_s", "end_s", "group")})
     filled = {name: own for name, own in cells.items() if own and name not in found.plain}
-    _find_times(filled, found)
+    refused = _find_times(filled, found)
     for kind in _GROUPS:
         named = [name for name in filled if re.fullmatch(f"({kind})(_?(id|name|no|number|code|[12ab]))*", name)]
         # A column that names the same person in every row, as annotation tools write one, divides nothing.
         found.groups = found.groups or [name for name in named if name == "group" or len(set(filled[name])) > 1]
     found.groups = ["group"] if "group" in filled else found.groups
     found.notes += [f'the column "{name}" is taken as `group`' for name in found.groups if name != "group"]
-    for name in sorted(cells.keys() - found.used - {*COLUMNS}):
+    for name in sorted(cells.keys() - found.used - {*COLUMNS, *refused}):
         own, absent = cells[name], [column for column in COLUMNS if not cells.get(column)]
         if "split" in absent and len(kinds := set(map(split_named, set(own)))) > 1 and all(kinds):
             meant = "split"
@@ -86,25 +88,32 @@ def columns_of(cells: Mapping[str, Sequence[str]]) -> Columns:
     return found
 
 
-def _find_times(cells: Mapping[str, Sequence[str]], found: Columns) -> None:
+def _find_times(cells: Mapping[str, Sequence[str]], found: Columns) -> list[str]:
+    """Returns the columns that it refuses."""
     unclear: dict[str, str] = {}
+    without_unit: dict[str, str] = {}
     for name, own in cells.items():
         words = re.sub(r"(start|begin|end|stop|onset|offset)", r"_\1_", name).replace("_", " ").split()
-        telling = [word for word in words if not re.fullmatch("|".join([_FILLER, *_UNITS.values()]), word)]
+        telling = [word for word in words if not re.fullmatch(f"{_FILLER}|{_UNIT}", word)]
         bound, unit = _kind(_BOUNDS, telling or words), _kind(_UNITS, words)
-        if not re.search(r"\d", own[0]) and name not in COLUMNS:
+        if not (example := next((cell for cell in own if re.search(r"\d", cell)), "")) and name not in COLUMNS:
             continue
-        if bound and len(telling) < 2:
-            # Whole numbers could be seconds, milliseconds or frames.
-            if unit := unit or ("s" if any(re.search(r":|[.,]\d*[1-9]", cell) for cell in own) else ""):
-                found.times.setdefault(bound, []).append((name, unit))
-            else:
-                unclear[name] = bound
-        elif re.fullmatch(r"[\d:.,\s-]+", own[0]) and "date" not in words:
+        if bound and len(telling) < 2 and unit:
+            found.times.setdefault(bound, []).append((name, unit))
+        elif bound and len(telling) < 2:
+            without_unit[name] = bound
+        elif re.fullmatch(r"[\d:.,\s-]+", example) and "date" not in words:
             if bound := _kind(_BOUNDS, [word for word in words if len(word) > 2 and word not in ("first", "last")]):
                 unclear |= {} if bound == "duration" else {name: bound}
-            elif not telling and _kind({"time": f"{_TIME}|frame|segment"}, words):
+            elif re.fullmatch(f"({_TIME}|frame|segment)_?\\d?(_({_UNIT}))?", name) and not _DATE.match(example):
                 unclear[name] = "start"
+    # Whole numbers could be seconds, milliseconds or frames.
+    bounds = [name for name, bound in without_unit.items() if bound != "duration"] or without_unit
+    if any(re.search(r":|[.,]\d*[1-9]", cell) for name in bounds for cell in cells[name]):
+        for name, bound in without_unit.items():
+            found.times.setdefault(bound, []).append((name, "s"))
+    else:
+        unclear |= without_unit
     for choices in found.times.values():
         choices.sort(key=lambda each: (each[0] not in COLUMNS, list(_UNITS).index(each[1])))
     if "start" not in found.times:
@@ -112,13 +121,15 @@ def _find_times(cells: Mapping[str, Sequence[str]], found: Columns) -> None:
         unclear |= {name: "start" for name, _ in found.times.get("end", ()) if "offset" in name}
         if found.times.pop("duration", None) and "end" in found.times:
             found.problems.append("there is an end and a duration, but no start; add the column start_s")
-    for name, bound in unclear.items():
-        needed = "start" in found.times and "end" not in found.times if bound == "duration" else True
-        if needed and bound not in found.times:
-            found.problems.append(
-                f'the column "{name}" looks like a time, but its meaning or unit is unclear; did you mean "{bound}_s", '
-                f'"{bound}_ms" or "{bound}_frame"? If not, give it another name'
-            )
+    wanted = {"start", "end"} - found.times.keys()
+    wanted |= {"duration"} - found.times.keys() if wanted == {"end"} else set()
+    refused = {name: bound for name, bound in unclear.items() if bound in wanted}
+    found.problems += [
+        f'the column "{name}" looks like a time, but its meaning or unit is unclear; did you mean "{bound}_s", '
+        f'"{bound}_ms" or "{bound}_frame"? If not, give it another name'
+        for name, bound in refused.items()
+    ]
+    return list(refused)
 
 
 def _kind(kinds: Mapping[str, str], words: Sequence[str]) -> str:

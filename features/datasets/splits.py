@@ -84,7 +84,7 @@ def protocols_for(clips: Sequence[Clip], found: Entries, where: str, count: int 
         found.problems += [f"{where}: {line}" for line in dict.fromkeys(_faults(protocol, clips))]
         shared = [f"{where}: {line}" for line in dict.fromkeys(_shared_groups(protocol, found.entries))]
         # Only `group` is the user's word that something must stay together; a split may share subjects on purpose.
-        (found.notes if found.groups_inferred else found.problems).extend(shared)
+        (found.notes if found.groups_from else found.problems).extend(shared)
     return protocols
 
 
@@ -107,6 +107,7 @@ def _cross_validation(clips: Sequence[Clip], count: int | None, found: Entries, 
                     found.notes += [f"{where}: {line}, so there are {wanted}" for line in _scarce_classes(clips, FOLDS)]
                 return [protocol]
     remedy = "add other recordings, give a `split` or `fold` column, or set `folds: 0` to train without testing"
+    remedy += f' (the column "{found.groups_from}" is taken as `group`)' if found.groups_from else ""
     found.problems += [f"{where}: {line}; {'ask for fewer, ' * bool(count)}{remedy}" for line in faults]
     return []
 

@@ -217,6 +217,7 @@ def test_times_under_other_headings_and_in_other_units_give_the_span(header, cel
         ("end_s,duration_s", "1.5,1"),
         ("fight_start,fight_end", "0.5,1.5"),
         ("time", "0.5-1.5"),
+        ("t1,t2", "0.5,1.5"),
         ("start,end", "0.5 s,1.5 s"),
         ("start_frame,end_frame", "0.5,1.5"),
     ],
