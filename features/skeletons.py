@@ -1,5 +1,6 @@
 """Skeletons as lists of joint names, and the 15 body joints that every one of them maps onto."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -122,5 +123,38 @@ SKELETONS = {
                 *_limb("right", "hand_tip thumb"),
             ),
         ),
+        Skeleton(
+            "h36m17",
+            (
+                *("torso", *_limb("right", _LEG), *_limb("left", _LEG)),
+                *("spine", "neck", "nose", "head_top", *_limb("left", _ARM), *_limb("right", _ARM)),
+            ),
+        ),
+        Skeleton("mpi15", ("head", *_OPENPOSE_ARMS[1:], *_limb("right", _LEG), *_limb("left", _LEG), "chest")),
     )
 }
+
+_GUESSED = [skeleton for name, skeleton in SKELETONS.items() if name not in ("h36m17", "mpi15")]
+"""Those two have the sizes of commoner skeletons, so a file must name them."""
+_HOW_TO_DESCRIBE = "describe it in params.yaml as `skeletons: {name: [joint names]}`"
+
+
+def skeleton_for(
+    joints: int, own: Sequence[Skeleton], usual: Iterable[Skeleton] = _GUESSED, name: str | None = None
+) -> Skeleton:
+    """The named skeleton, or the only one of that size: among the user's own first, then those usual in the format."""
+    if name is not None:
+        known = {**SKELETONS, **{skeleton.name: skeleton for skeleton in own}}
+        if (skeleton := known.get(name) or known.get(name.lower().replace("_", "").replace("-", ""))) is None:
+            raise InputError(f"the skeleton {name[:40]!r} is not one of {', '.join(known)}; {_HOW_TO_DESCRIBE}")
+        if len(skeleton.joints) != joints:
+            raise InputError(f"has {joints} joints, but the skeleton {skeleton.name} has {len(skeleton.joints)}")
+        return skeleton
+    for candidates in (own, usual):
+        fitting = [skeleton for skeleton in candidates if len(skeleton.joints) == joints]
+        if len(fitting) == 1:
+            return fitting[0]
+        if fitting:
+            names = " or ".join(skeleton.name for skeleton in fitting)
+            raise InputError(f"{joints} joints could be {names}; name one in `skeleton`, beside `keypoints`")
+    raise InputError(f"no known skeleton has {joints} joints; {_HOW_TO_DESCRIBE}")

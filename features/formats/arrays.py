@@ -1,4 +1,4 @@
-"""Poses as arrays, in memory or in an .npz: `keypoints`, and optionally `scores`, `skeleton` and `fps`."""
+"""Poses as arrays, in memory or in an .npz: `keypoints`, and optionally what `from_arrays` and `Stated` take."""
 
 import math
 import tokenize
@@ -12,22 +12,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from features.errors import InputError
-from features.formats.joints import skeleton_for
-from features.formats.sightings import MAX_FRAMES, MAX_PEOPLE, Sightings, from_grid
+from features.formats.sightings import MAX_CELLS, MAX_FRAMES, MAX_PEOPLE, Sightings
 from features.formats.text import MAX_BYTES, naming
-from features.skeletons import Skeleton
+from features.plausibility import UP_AXES, Stated
+from features.skeletons import Skeleton, skeleton_for
 
+MAX_ARRAY_CELLS = 2 * MAX_CELLS
+"""Frames times people, in a recording that clips are cut from."""
+
+_NAMES = ("keypoints", "scores", "skeleton", "fps", "width", "height", "up")
+_AXES = "(frames, people, joints, 2 or 3)"
 _DAMAGED = (ValueError, EOFError, OSError, RuntimeError, SyntaxError, TypeError, OverflowError, MemoryError)
 
 
 def read_npz(path: Path, skeletons: Sequence[Skeleton] = ()) -> Sightings:
     with naming(path):
         arrays = _arrays_in(path)
-        name = arrays.get("skeleton")
-        if name is not None and (name.size != 1 or name.dtype.kind not in "SU"):
-            raise InputError("`skeleton` must be one name, such as coco17")
-        text = None if name is None else name.item().decode(errors="replace") if name.dtype.kind == "S" else name.item()
-        return from_arrays(arrays["keypoints"], arrays.get("scores"), text, arrays.get("fps"), skeletons)
+        skeleton, up = (_text(name, arrays.get(name)) for name in ("skeleton", "up"))
+        width, height = (_positive(name, arrays.get(name)) for name in ("width", "height"))
+        if (width is None) != (height is None):
+            raise InputError("give the picture's `width` and `height` together")
+        if up not in (None, *UP_AXES):
+            raise InputError(f"`up` must be one of {', '.join(UP_AXES)}")
+        seen = from_arrays(arrays["keypoints"], arrays.get("scores"), skeleton, arrays.get("fps"), skeletons)
+        return replace(seen, stated=Stated(size=(width, height) if width and height else None, up=up))
 
 
 def from_arrays(
@@ -37,45 +45,67 @@ def from_arrays(
     fps: ArrayLike | None,
     skeletons: Sequence[Skeleton] = (),
 ) -> Sightings:
-    keypoints = _floats("keypoints", keypoints)
-    shape = keypoints.shape
-    if len(shape) != 4 or shape[3] not in (2, 3) or not shape[0]:
-        raise InputError(f"`keypoints` has shape {shape}; expected (frames, people, joints, 2 or 3)")
-    if shape[0] > MAX_FRAMES or shape[1] > MAX_PEOPLE:
-        raise InputError(f"`keypoints` has shape {shape}; the limits are {MAX_FRAMES:,} frames and {MAX_PEOPLE} people")
-    confidences = None if scores is None else _floats("scores", scores)
-    if confidences is not None and confidences.shape != shape[:3]:
-        raise InputError(f"`scores` has shape {confidences.shape}; expected {shape[:3]}, as in `keypoints`")
-    if _holds_confidence(keypoints):
-        raise InputError("the third coordinate is depth, but these look like confidences; pass them as `scores`")
-    rate = None if fps is None else _floats("fps", fps, float)
-    if rate is not None and (rate.size != 1 or not 0 < rate.item() < math.inf):
-        raise InputError("`fps` must be one positive number")
+    """The order of people on their axis is not trusted, so the result has no ids."""
+    keypoints = _numbers("keypoints", keypoints)
+    _require_shape(keypoints.shape)
+    frames, people, joints, dims = keypoints.shape
+    scores = None if scores is None else _numbers("scores", scores)
+    if scores is not None and scores.shape != keypoints.shape[:3]:
+        raise InputError(f"`scores` has shape {scores.shape}; expected {keypoints.shape[:3]}, as in `keypoints`")
     if isinstance(skeleton, Skeleton):
-        skeletons = [skeleton]
-        skeleton = skeleton.name
-    seen = from_grid(keypoints, skeleton_for(shape[2], skeletons, name=skeleton), confidences)
-    return replace(seen, fps=None if rate is None else rate.item())
+        skeletons, skeleton = [skeleton], skeleton.name
+    try:
+        skeleton = skeleton_for(joints, skeletons, name=skeleton)
+    except InputError as error:
+        if joints < people:  # the joints may be on another axis
+            raise InputError(f"`keypoints` has shape {keypoints.shape}, read as {_AXES}: {error}") from error
+        raise
+    with np.errstate(invalid="ignore", over="ignore"):
+        return Sightings(
+            frames=np.repeat(np.arange(frames), people),
+            listed=np.arange(frames),
+            keypoints=keypoints.astype(np.float32, copy=False).reshape(-1, joints, dims),
+            scores=None if scores is None else scores.astype(np.float32, copy=False).reshape(-1, joints),
+            skeleton=skeleton,
+            fps=_positive("fps", fps),
+            stated=Stated(),
+        )
 
 
-def _floats(name: str, values: ArrayLike, dtype: type = np.float32) -> np.ndarray:
+def _require_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 4 or shape[3] not in (2, 3) or not shape[0]:
+        raise InputError(f"`keypoints` has shape {shape}; expected {_AXES}")
+    if shape[0] > MAX_FRAMES or shape[1] > MAX_PEOPLE or shape[0] * shape[1] > MAX_ARRAY_CELLS:
+        raise InputError(
+            f"`keypoints` has shape {shape}, read as {_AXES}; the limits are {MAX_FRAMES:,} frames, {MAX_PEOPLE} "
+            f"people and {MAX_ARRAY_CELLS:,} frames times people"
+        )
+
+
+def _numbers(name: str, values: ArrayLike) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise InputError(f"`{name}` is ragged; pad it with NaN") from error
     if array.dtype.kind not in "biuf":
         raise InputError(f"`{name}` must hold numbers, not {array.dtype.name}")
-    with np.errstate(invalid="ignore", over="ignore"):
-        return array.astype(dtype, copy=False)
+    return array
 
 
-def _holds_confidence(keypoints: np.ndarray) -> bool:
-    """Pose estimators give (x, y, confidence): pixels, and a number from 0 to 1."""
-    keypoints = keypoints[:: 1 + len(keypoints) // 10_000]  # A sample tells, in a long recording.
-    known = keypoints[np.isfinite(keypoints).all(-1)]
-    if known.shape[1] != 3 or not known.size:
-        return False
-    return bool(known[:, 2].min() >= 0 and 0 < known[:, 2].max() <= 1.1 and np.ptp(known[:, 1]) > 20)
+def _positive(name: str, value: ArrayLike | None) -> float | None:
+    if value is None:
+        return None
+    if (array := _numbers(name, value)).size != 1 or not 0 < array.item() < math.inf:
+        raise InputError(f"`{name}` must be one positive number")
+    return float(array.item())
+
+
+def _text(name: str, array: np.ndarray | None) -> str | None:
+    if array is None:
+        return None
+    if array.size != 1 or array.dtype.kind not in "SU":
+        raise InputError(f"`{name}` must be one name")
+    return array.item().decode(errors="replace") if array.dtype.kind == "S" else array.item()
 
 
 def _arrays_in(path: Path) -> dict[str, np.ndarray]:
@@ -84,8 +114,14 @@ def _arrays_in(path: Path) -> dict[str, np.ndarray]:
             members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
             if "keypoints" not in members:
                 raise InputError(f"has no array `keypoints`, only {list(members)[:8]}")
+            with archive.open(members["keypoints"]) as file:  # Its header alone shows whether it is too large.
+                old = np.lib.format.read_magic(file) == (1, 0)
+                header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+                shape, _, dtype = header(file)
+                if not dtype.hasobject:
+                    _require_shape(shape)
             arrays = {}
-            for name in members.keys() & {"keypoints", "scores", "skeleton", "fps"}:
+            for name in members.keys() & _NAMES:
                 if members[name].file_size > MAX_BYTES:
                     raise InputError(f"`{name}` is over the limit of {MAX_BYTES >> 20:,} MB")
                 with archive.open(members[name]) as file:

@@ -31,13 +31,17 @@ class _Array(np.ndarray):
         super().__setstate__((version, shape, dtype.dtype, fortran, data))
 
 
+def _from_buffer(data: bytes, dtype: _Dtype, shape: tuple, order: str, axes: tuple | None = None) -> _Array:
+    """Protocol 5 stores a transposed array as it lies in memory, with the order of its axes."""
+    array = np.frombuffer(data, dtype.dtype).view(_Array)
+    return array.reshape(shape).transpose(axes) if order == "K" else array.reshape(shape, order=order)  # type: ignore
+
+
 _STAND_INS: dict[tuple[str, str], Any] = {
     ("numpy", "dtype"): lambda *arguments: _Dtype(*arguments),
     ("numpy", "ndarray"): None,
     ("numpy", "_reconstruct"): lambda *_: _Array(0),
-    ("numpy", "_frombuffer"): lambda data, dtype, shape, order: (
-        np.frombuffer(data, dtype.dtype).reshape(shape, order=order).view(_Array)
-    ),
+    ("numpy", "_frombuffer"): _from_buffer,
     ("numpy", "scalar"): lambda dtype, data: np.frombuffer(data, dtype.dtype).item(),
     ("_codecs", "encode"): lambda text, _: text.encode("latin-1"),
     ("__builtin__", "bytes"): lambda: b"",

@@ -12,6 +12,7 @@ from features.digests import is_litter
 from features.errors import InputError
 from features.formats.arrays import from_arrays
 from features.people import People
+from features.plausibility import correction_for, require_real_rate
 from features.skeletons import Skeleton
 from features.video.files import DEFAULT_FPS, IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
@@ -50,7 +51,9 @@ def people_from_arrays(
 
     seen = from_arrays(keypoints, scores, skeleton, fps, skeletons)
     assert seen.listed is not None
-    return link_people(seen.people(seen.listed, seen.listed / (seen.fps or DEFAULT_FPS)))
+    fps = seen.fps or DEFAULT_FPS
+    require_real_rate(seen.occupied / fps)
+    return link_people(correction_for(seen.sample, seen.stated).applied(seen.people(seen.listed, seen.listed / fps)))
 
 
 def file_source(path: Path) -> Source | None:

@@ -1,11 +1,13 @@
 """What every reader returns: a row per person and frame, as the file has it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from features.errors import InputError
 from features.people import NOBODY, People
+from features.plausibility import CONVENTIONAL, Stated, sampled
 from features.skeletons import Skeleton
 
 MAX_FRAMES = 2_000_000
@@ -30,10 +32,33 @@ class Sightings:
     teams: np.ndarray | None = None
     keypoints: np.ndarray | None = None
     scores: np.ndarray | None = None
+    """The confidence in each joint, or in each box."""
     skeleton: Skeleton | None = None
     fps: float | None = None
     named: bool = False
     """Whether frame numbers come from file names, and so match those in a folder of frames."""
+    example: tuple[str, int] | None = None
+    """One frame's name and number. Clock times are numbered from the earliest, which a file may have left out."""
+    stated: Stated = CONVENTIONAL
+
+    @cached_property
+    def occupied(self) -> np.ndarray:
+        """The numbers of the frames with somebody in them, increasing. Padding is NaN, or has equal x and y."""
+        if self.keypoints is None:
+            return np.unique(self.frames)
+        x, y = self.keypoints[..., 0], self.keypoints[..., 1]
+        return np.unique(self.frames[(((x < y) | (x > y)) & (self.scores is None or ~(self.scores <= 0))).any(1)])
+
+    @cached_property
+    def sample(self) -> People:
+        """Frames from all over the file, to judge it by. Their times are their numbers."""
+        frames = sampled(self.occupied)
+        return self.people(frames, frames)
+
+    @cached_property
+    def _certainty(self) -> int:
+        """The highest confidence: some tools count in per cent."""
+        return 100 if self.scores is not None and 2 * (self.scores > 10).sum() > (self.scores > 0).sum() else 1
 
     def people(self, frames: np.ndarray, times_s: np.ndarray) -> People:
         """The people in the frames with these increasing numbers. Without ids, slots are in the file's order."""
@@ -55,23 +80,12 @@ class Sightings:
 
         ids, teams, scores = (None if each is None else spread(each) for each in (self.ids, self.teams, self.scores))
         with np.errstate(over="ignore"):  # numbers too large for float32 become infinite, and so missing
+            scores = None if scores is None else (scores / self._certainty).clip(0, 1).astype(np.float32)
             if self.keypoints is not None and self.skeleton is not None:
-                people = People.from_keypoints(times_s, spread(self.keypoints), self.skeleton, scores, ids)
-                return people if people.scores is None else replace(people, scores=people.scores.clip(0, 1))
+                return People.from_keypoints(times_s, spread(self.keypoints), self.skeleton, scores, ids)
             assert self.boxes is not None
-            return People.from_boxes(times_s, spread(self.boxes).astype(np.float32), ids, teams)
-
-
-def from_grid(keypoints: np.ndarray, skeleton: Skeleton, scores: np.ndarray | None = None) -> Sightings:
-    """Sightings of (frames, people, joints, dims), whose order of people is not to be trusted."""
-    frames, people = keypoints.shape[:2]
-    return Sightings(
-        frames=np.repeat(np.arange(frames), people),
-        listed=np.arange(frames),
-        keypoints=keypoints.reshape(frames * people, *keypoints.shape[2:]),
-        scores=None if scores is None else scores.reshape(frames * people, scores.shape[2]),
-        skeleton=skeleton,
-    )
+            people = People.from_boxes(times_s, spread(self.boxes).astype(np.float32), ids, teams)
+            return replace(people, box_scores=scores)
 
 
 def _places_in_frame(frame: np.ndarray) -> np.ndarray:

@@ -12,13 +12,15 @@ from features.clips import Source, Supplied
 from features.errors import InputError
 from features.formats import arrays, cad, mmaction, mot, ntu, pose_json, sbu, volleyball
 from features.formats.sightings import Sightings
-from features.formats.text import stamp_of
+from features.formats.text import naming, stamp_of
 from features.formats.timing import timed
 from features.people import NOBODY, People
+from features.plausibility import correction_for
 from features.skeletons import Skeleton
+from features.video.reading import picture_size
 
 VERSION = 1
-"""Of what all formats share: timing, plausibility, and matching poses to boxes. Raise it when their output changes."""
+"""Of what all formats share: timing, plausibility, linking, and matching poses to boxes. Raise it as a reader's."""
 
 
 @dataclass(frozen=True)
@@ -57,25 +59,29 @@ def read_supplied(source: Source, skeletons: Sequence[Skeleton] = ()) -> People:
         return _linked(source.poses, source, skeletons)
     people = _linked(source.tracks, source, skeletons)
     if source.tracks.format == "volleyball_boxes":
-        from features.formats.following import follow_boxes
-
-        people = follow_boxes(people, source, int(source.tracks.member))
+        people = volleyball.follow_boxes(people, source, int(source.tracks.member))
     return people if source.poses is None else _with_poses(people, _linked(source.poses, source, skeletons))
 
 
 def read_as_written(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton] = ()) -> People:
     """One of the source's files, without finding identities where it has none. That is enough to check it."""
-    return timed(_sightings(supplied, source, skeletons), source, supplied.path)
+    return _people(_sightings(supplied, source, skeletons), source, supplied.path)
 
 
 def _linked(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -> People:
-    seen = _sightings(supplied, source, skeletons)
-    people = timed(seen, source, supplied.path)
-    if seen.ids is not None:
-        return people
     from features.tracking.linking import link_people
 
-    return link_people(people)
+    seen = _sightings(supplied, source, skeletons)
+    people = _people(seen, source, supplied.path)
+    return link_people(people) if seen.ids is None else people
+
+
+def _people(seen: Sightings, source: Source, path: str) -> People:
+    """The whole file is judged, so that all its spans are read alike."""
+    people = timed(seen, source, path)
+    stated = replace(seen.stated, video_size=picture_size(source.video)) if source.video else seen.stated
+    with naming(path):
+        return correction_for(seen.sample, stated).applied(people)
 
 
 def _sightings(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -> Sightings:

@@ -9,6 +9,7 @@ from features.errors import InputError
 from features.formats.sightings import MAX_FRAMES, Sightings
 from features.formats.text import naming
 from features.people import People
+from features.plausibility import require_real_rate
 from features.video.files import DEFAULT_FPS, IMAGE_SUFFIXES, clip_span, numbered_files, span
 from features.video.reading import frame_times
 
@@ -26,8 +27,8 @@ def timed(seen: Sightings, source: Source, path: str) -> People:
     else:
         video_s = frame_times(source.video, source.fps)
         origin_s = video_s[clip_span(video_s, source)][0]
-        numbers = _numbers_of_frames(seen, Path(source.video), len(video_s))
         with naming(path):
+            numbers = _numbers_of_frames(seen, Path(source.video), len(video_s))
             frames, times_s = _video_clock(seen, numbers, video_s)
         clip = span(times_s, origin_s, source.end_s)
         if clip.start >= clip.stop:  # nothing is said about this part of the video
@@ -43,15 +44,23 @@ def _own_clock(seen: Sightings, source: Source) -> tuple[np.ndarray, np.ndarray]
     if known[-1] - first >= MAX_FRAMES:
         raise InputError(f"frame numbers run from {first:,} to {known[-1]:,}; the limit is {MAX_FRAMES:,} frames")
     frames = known if seen.listed is not None else _in_step(np.arange(first, known[-1] + 1), known)
-    return frames, (frames - first) / (seen.fps or source.fps or DEFAULT_FPS)
+    fps = seen.fps or source.fps or DEFAULT_FPS
+    require_real_rate(seen.occupied / fps)
+    return frames, (frames - first) / fps
 
 
 def _numbers_of_frames(seen: Sightings, video: Path, count: int) -> np.ndarray:
     """What the file calls each of the video's frames."""
     if seen.named and video.is_dir():
-        numbers = np.array([number for number, _ in numbered_files(video, IMAGE_SUFFIXES)])
+        files = numbered_files(video, IMAGE_SUFFIXES)
+        numbers = np.array([number for number, _ in files])
+        if seen.example and seen.listed is None:
+            name, own = seen.example
+            numbers += next((own - number for number, file in files if file.stem == name), 0)
         counts_places = seen.listed is not None and np.array_equal(seen.listed, np.arange(count))
         return np.arange(count) if counts_places else numbers
+    if seen.named and seen.fps and seen.listed is None and seen.frames.max(initial=0) < count - 1 - _SLACK:
+        raise InputError("names its frames by the clock, which does not say where in the video they lie; number them")
     return np.arange(count)
 
 
@@ -59,6 +68,7 @@ def _video_clock(seen: Sightings, numbers: np.ndarray, video_s: np.ndarray) -> t
     if seen.listed is not None and not seen.named and abs(len(seen.listed) - len(numbers)) > _SLACK:
         if seen.fps is None:
             raise InputError(f"has {len(seen.listed):,} frames and no `fps`, but its video has {len(numbers):,}")
+        require_real_rate(seen.occupied / seen.fps)
         return seen.listed, seen.listed / seen.fps
     known = np.unique(seen.frames)
     if len(known) and seen.listed is None and known[-1] > numbers[-1] + _SLACK:

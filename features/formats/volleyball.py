@@ -1,18 +1,23 @@
 """Volleyball's annotations.txt (a row per clip, with the key frame's boxes) and its separate tracks."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from features.clips import Source
 from features.errors import InputError
 from features.formats.key_frames import window_of
 from features.formats.sightings import Sightings
 from features.formats.text import numbers, rows_of, whole
-from features.people import NOBODY
+from features.people import NOBODY, People
+from features.video.files import IMAGE_SUFFIXES, numbered_files
+from features.video.reading import read_frames
 
 ACTIVITIES = ("l_pass", "l_set", "l_spike", "l_winpoint", "r_pass", "r_set", "r_spike", "r_winpoint")
+_REACH = 0.15
+"""The furthest that someone is sought from one frame to the next, in box heights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +39,7 @@ def key_frame(fields: list[str], where: str) -> KeyFrame:
 
 
 def read_key_boxes(path: Path, member: str) -> Sightings:
-    """The key frame's boxes, held still through the clip. `features.formats.following` then moves them."""
+    """The key frame's boxes, held still through the clip. `follow_boxes` then moves them."""
     for where, fields in rows_of(path):
         if fields[0].lower() == f"{member}.jpg":
             key = key_frame(fields, where)
@@ -72,3 +77,37 @@ def _sides(boxes: np.ndarray) -> np.ndarray:
     teams = np.full(len(boxes), NOBODY, np.int8)
     teams[order] = np.arange(len(boxes)) >= left
     return teams
+
+
+def follow_boxes(people: People, source: Source, key_number: int) -> People:
+    """Moves the key frame's boxes, which `people` has in every frame of `source`, with the picture."""
+    import cv2
+
+    numbers = [number for number, _ in numbered_files(str(source.video), IMAGE_SUFFIXES)]
+    frames = list(read_frames(source))
+    if len(frames) != people.frames:
+        return people
+    key = int(np.argmin([abs(numbers[frame.index] - key_number) for frame in frames]))
+    grey = [cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY) for frame in frames]
+    boxes = people.boxes.copy()
+    for slot in np.flatnonzero(people.present[key]):
+        for step, stop in ((1, len(frames)), (-1, -1)):
+            for frame in range(key + step, stop, step):
+                box = boxes[frame - step, slot]
+                boxes[frame, slot] = box + np.tile(_shift(grey[frame - step], grey[frame], box), 2)
+    return replace(people, boxes=boxes)
+
+
+def _shift(known: np.ndarray, image: np.ndarray, box: np.ndarray) -> tuple[int, int]:
+    import cv2
+
+    height, width = known.shape
+    left, top, right, bottom = box.clip(0, [width, height, width, height]).round().astype(int).tolist()
+    patch = known[top:bottom, left:right]
+    if image.shape != known.shape or min(patch.shape) < 4 or patch.min() == patch.max():
+        return 0, 0
+    reach = round(_REACH * (bottom - top)) + 1
+    x, y = max(left - reach, 0), max(top - reach, 0)
+    likeness = cv2.matchTemplate(image[y : bottom + reach, x : right + reach], patch, cv2.TM_CCOEFF_NORMED)
+    across, down = cv2.minMaxLoc(likeness)[3]
+    return x + across - left, y + down - top

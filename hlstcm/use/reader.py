@@ -13,6 +13,7 @@ from features.clips import Source
 from features.errors import InputError
 from features.formats.recognise import people_from_arrays, source_for
 from features.people import People
+from features.plausibility import plausible
 from features.skeletons import SKELETONS, Skeleton
 from features.streams.extractor import Extractor
 from features.video.reading import Frame, read_frames
@@ -54,7 +55,7 @@ class Reader:
     ) -> Source | People:
         """The clip as a source that is yet to be read, or as the people that it already is."""
         if isinstance(clip, People):
-            return clip
+            return plausible(clip)
         if not isinstance(clip, str | os.PathLike | Source):
             named = self.skeleton(skeleton, getattr(clip, "shape", ()))
             return people_from_arrays(clip, scores, named, fps, self.saved.skeletons)

@@ -10,6 +10,7 @@ from features.actors import choose_actors
 from features.errors import InputError
 from features.formats.arrays import from_arrays
 from features.people import NOBODY, People
+from features.plausibility import SAMPLE_FRAMES, Correction, Stated, correction_for, require_real_rate
 from features.tracking.linking import Linker
 from features.video.reading import Frame
 from hlstcm.use.prediction import Prediction, predictions
@@ -27,6 +28,7 @@ class Stream:
     def __init__(self, reader: Reader, window_s: float, fps: float, skeleton: str | None = None) -> None:
         if not (0 <= window_s < math.inf and 0 < fps < math.inf):
             raise InputError(f"window_s must be at least 0 and fps above 0, not {window_s} and {fps}")
+        require_real_rate(np.arange(5) / fps)
         self.window_s, self.fps = window_s, fps
         self.window: People | None = None
         """Everybody in the trailing window, with times counted from the first push."""
@@ -34,6 +36,8 @@ class Stream:
         self._session: Callable[[Frame], People | None] | None = None
         self._latest = Prediction(None, {})
         self._pushed, self._first_s, self._last_s = 0, 0.0, -1 / fps
+        self._sample: People | None = None
+        self._correction = Correction()
 
     def push_frame(self, pixels: np.ndarray, time_s: float | None = None) -> Prediction:
         """`pixels` is (height, width, 3) uint8, in RGB order. Between the frames that the model looks at, the last
@@ -63,7 +67,21 @@ class Stream:
             return self._latest
         if self.window and _kind(self.window) != _kind(people):
             raise InputError("a stream takes frames, or poses of one skeleton, and this push differs from those before")
-        return self._added(self._linker.push(replace(people, times_s=np.array([self._clock(time_s)]), scores=None)))
+        people = replace(people, scores=None)
+        if people.present.any() and (self._sample is None or self._sample.frames < SAMPLE_FRAMES):
+            self._judge(people)
+        people = replace(self._correction.applied(people), times_s=np.array([self._clock(time_s)]))
+        return self._added(self._linker.push(people))
+
+    def _judge(self, people: People) -> None:
+        """The first poses settle how all are read, so that nobody who falls over later stops a live feed."""
+        if 4 < self._pushed < SAMPLE_FRAMES:
+            require_real_rate(np.linspace(self._first_s, self._last_s, self._pushed))
+        sample = People.joined([self._sample, people]) if self._sample else people
+        correction = correction_for(sample, Stated())
+        if correction.up != self._correction.up:  # The poses so far were read the other way up.
+            self.window, self._linker = None, Linker()
+        self._sample, self._correction = sample, correction
 
     def _clock(self, time_s: float | None) -> float:
         time_s = self._last_s + 1 / self.fps if time_s is None else float(time_s)

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -103,6 +104,10 @@ def test_a_users_skeleton_comes_before_a_built_in_one_of_its_size(tmp_path):
         ({"keypoints": np.ones((4, 2, 15, 2)), "fps": 0}, "positive"),
         ({"keypoints": np.ones((4, 2, 15, 2)), "scores": np.ones(4)}, "`scores` has shape"),
         ({"keypoints": np.arange(90).reshape(1, 2, 15, 3) * [3, 3, 0.01]}, "look like confidences"),
+        ({"keypoints": np.ones((4, 17, 2, 2))}, r"shape \(4, 17, 2, 2\), read as \(frames, people, joints"),
+        ({"keypoints": np.ones((4, 2, 15, 2)), "width": 640}, "`width` and `height` together"),
+        ({"keypoints": np.ones((4, 2, 15, 2)), "up": "down"}, "`up` must be one of -y, y, z"),
+        ({"keypoints": np.ones((4, 2, 15, 2)), "up": "z"}, "only x and y"),
         ({"keypoints": np.array([{}], dtype=object)}, "plain arrays"),
     ],
 )
@@ -223,15 +228,24 @@ def test_poses_at_another_rate_than_their_video_need_an_fps(video, tmp_path):
 def test_absurd_sizes_are_refused_quickly(tmp_path):
     path = trees.write_alphapose(tmp_path / "a.json", trees.pair(skeleton="coco17", frames=2))
     with pytest.raises(InputError, match="the limit is 2,000,000 frames"):
-        read(trees.write(path, path.read_text().replace("1.jpg", "99999999999.jpg")))
+        read(trees.write(path, path.read_text().replace("1.jpg", "9999999.jpg")))
     os.truncate(path, 2 << 30)
     with pytest.raises(InputError, match="over the limit"):
         read(path)
 
 
+def test_too_large_an_array_is_refused_from_its_header(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("keypoints.npy", "w") as file:
+        header = {"descr": "|u1", "fortran_order": False, "shape": (2_000_000, 15, 15, 2)}
+        np.lib.format.write_array_header_1_0(file, header)  # and no data, which a reader would miss
+    with pytest.raises(InputError, match="10,000,000 frames times people"):
+        read(tmp_path / "a.npz")
+
+
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])
 def test_plain_pickles_load_as_pickle_loads_them(protocol, tmp_path):
     arrays = [np.arange(6, dtype=kind).reshape(2, 3) for kind in ("f2", ">f8", "i8")] + [np.eye(3, 2).T, np.empty(0)]
+    arrays.append(np.arange(24.0).reshape(2, 3, 4).transpose(1, 0, 2))
     (tmp_path / "a.pkl").write_bytes(pickle.dumps({"arrays": arrays, "rest": (np.int64(3), "é", None)}, protocol))
     loaded = load_plain(tmp_path / "a.pkl")
     assert loaded["rest"] == (3, "é", None)

@@ -43,11 +43,11 @@ def sample(kind, folder):
     joints, path, video, member = trees.pair(skeleton="coco17", frames=3), folder / "sample", None, ""
     if kind in ("cad", "mot", "volleyball_boxes", "volleyball_tracks"):
         for frame in range(1, 12):
-            trees.write_crowd(folder / "frames" / f"{frame}.png", trees.crowd_boxes(2, (1, 0), frame), 0, width=80)
+            trees.write_crowd(folder / "frames" / f"{frame}.png", trees.crowd_boxes(2, (1, 0), frame), 0, width=224)
         video, member = str(folder / "frames"), "11"
     texts = {
         "cad": "".join(f"{frame}\t{x}\t36\t12\t30\t2\t1\n" for frame in (1, 11) for x in (24, 46)),
-        "mot": trees.mot_text(joints, teams=["red", "blue"]),
+        "mot": trees.mot_text(joints - [0, 20], teams=["red", "blue"]),
         "ntu": trees.ntu_text([{0: trees.in_metres(trees.pair(skeleton="ntu25"))[0, 0]}, {}] * 2),
         "sbu": trees.sbu_text(trees.pair(frames=2)),
         "volleyball_boxes": "11.jpg r_set 35 36 12 30 moving 57 45 12 30 moving 5 5 9 9 standing\n",
