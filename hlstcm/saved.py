@@ -1,9 +1,11 @@
 """Models on disk: safetensors weights and JSON. Loading runs no code. docs/formats.md describes the format."""
 
+import atexit
 import hashlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -34,6 +36,7 @@ FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 _POSE_FILE = "pose.tflite"
+"""A pose model that a model carries: a tensor of bytes among its weights, or else a file beside them."""
 _MAX_DESCRIPTION_BYTES = 64 << 20
 
 _T = TypeVar("_T")
@@ -46,6 +49,8 @@ class SavedModel:
     extract: ExtractSettings
     skeletons: tuple[Skeleton, ...] = ()
     about: Mapping[str, Any] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+    """Those that it was read from, and its folds'."""
 
 
 @dataclass(frozen=True)
@@ -113,8 +118,7 @@ class _Description:
 
 
 def member_to_bytes(member: Member) -> bytes:
-    description = torch.frombuffer(bytearray(_to_json(_Member.of(member))), dtype=torch.uint8)
-    return save({**_weights(member, "weights"), "description": description})
+    return save({**_weights(member, "weights"), "description": _tensor_of(_to_json(_Member.of(member)))})
 
 
 def member_from_bytes(data: bytes, device: torch.device | str = "cpu") -> Member:
@@ -144,21 +148,25 @@ def save_model(
     folder = Path(folder)
     if (folder / DESCRIPTION_FILE).exists() and not overwrite:
         raise InputError(f"{folder}: already holds a model")
-    folder.mkdir(parents=True, exist_ok=True)
-    pose = Path(extract.pose.model).expanduser()
+    members, pose = classifier.members, Path(extract.pose.model).expanduser()
+    tensors = {key: value for name in members for key, value in _weights(members[name], name).items()}
     if portable and "pose" in extract.streams and pose.is_file():
-        if pose.resolve() != (folder / _POSE_FILE).resolve():
-            shutil.copyfile(pose, folder / _POSE_FILE)
+        tensors[_POSE_FILE] = _tensor_of(pose.read_bytes())
         extract = replace(extract, pose=replace(extract.pose, model=_POSE_FILE))
-    members = classifier.members
-    weights = save({key: value for name in members for key, value in _weights(members[name], name).items()})
-    (folder / WEIGHTS_FILE).write_bytes(weights)
+    weights = save(tensors)
+    local(folder / WEIGHTS_FILE).write(weights)
     described = {name: _Member.of(member) for name, member in members.items()}
     digest = hashlib.sha256(weights).hexdigest()
     whole = _Description(
         classifier.task, track, extract, tuple(skeletons), dict(about), classifier.combine, described, digest
     )
     local(folder / DESCRIPTION_FILE).write(_to_json(whole))
+
+
+def save_skipped(folder: Path, reason: str) -> None:
+    """A model's two files, which only say why it was not trained."""
+    local(folder / WEIGHTS_FILE).write(save({}))
+    local(folder / DESCRIPTION_FILE).write(json.dumps({"skipped": reason}).encode() + b"\n")
 
 
 def load_model(folder: str | os.PathLike[str], device: torch.device | str = "cpu") -> SavedModel:
@@ -181,10 +189,20 @@ def load_model(folder: str | os.PathLike[str], device: torch.device | str = "cpu
         tensors = load(data)
     with _reading(path):
         members = {name: each.restored(_below(tensors, name), device) for name, each in saved.members.items()}
-    extract = saved.extract.with_networks({_POSE_FILE: str(folder.absolute() / _POSE_FILE)})
-    return SavedModel(
-        Classifier(saved.task, members, saved.combine), saved.track, extract, saved.skeletons, saved.about
-    )
+    pose = folder.absolute() / _POSE_FILE
+    if _POSE_FILE in tensors:  # Its runtime wants a file, when the first video comes.
+        pose = Path(tempfile.mkdtemp(), _POSE_FILE)
+        atexit.register(shutil.rmtree, pose.parent, ignore_errors=True)
+        pose.write_bytes(tensors[_POSE_FILE].numpy().tobytes())
+    extract = saved.extract.with_networks({_POSE_FILE: str(pose)})
+    folders = [folder.absolute(), *folder.absolute().glob("folds/*")]
+    files = tuple(each / name for each in folders for name in (DESCRIPTION_FILE, WEIGHTS_FILE, _POSE_FILE))
+    classifier = Classifier(saved.task, members, saved.combine)
+    return SavedModel(classifier, saved.track, extract, saved.skeletons, saved.about, files)
+
+
+def _tensor_of(data: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(data), dtype=torch.uint8)
 
 
 def _weights(member: Member, prefix: str) -> dict[str, Tensor]:
@@ -202,6 +220,8 @@ def _to_json(description: "_Member | _Description") -> bytes:
 
 def _from_json(kind: type[_T], data: bytes) -> _T:
     values = json.loads(data)
+    if isinstance(values, dict) and "skipped" in values:
+        raise InputError(f"was not trained, since it {values['skipped']}")
     if not isinstance(values, dict) or values.pop("format", None) != FORMAT:
         raise InputError("does not describe an hlstcm model")
     if (version := values.pop("format_version", None)) != FORMAT_VERSION:

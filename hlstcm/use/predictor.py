@@ -73,7 +73,7 @@ class Predictor:
     ) -> Prediction:
         """One label for the whole clip. `overlay` is an MP4 file to write."""
         opened = self._reader.opened(clip, fps, skeleton, scores)
-        video = vacant(overlay, overwrite, _files(opened)) if overlay else None
+        video = self._vacant(overlay, overwrite, opened) if overlay else None
         people = self._reader.people(opened)
         with _naming(opened):
             prediction = self.predict_people(people)
@@ -179,7 +179,7 @@ class Predictor:
     ) -> list[Segment]:
         """Who did what with whom, and when. `on_progress` is told how many seconds have been searched."""
         opened = self._reader.opened(clip, fps, skeleton)
-        video = vacant(overlay, overwrite, _files(opened)) if overlay else None
+        video = self._vacant(overlay, overwrite, opened) if overlay else None
         timeline = Timeline(self.classifier, min_probability)
         shown = opened if isinstance(opened, Source) and opened.video else self._reader.people(opened)
 
@@ -219,14 +219,16 @@ class Predictor:
         """For keypoints of `skeleton`, by default that of the training clips."""
         from hlstcm.use.exporting import export_onnx
 
-        file, classifier = vacant(path, overwrite), copy.deepcopy(self.classifier)
+        file, classifier = self._vacant(path, overwrite), copy.deepcopy(self.classifier)
         for member in classifier.members.values():
             member.network.cpu()
         export_onnx(classifier, self._reader.skeleton(skeleton), file)
 
-
-def _files(clip: Source | People) -> tuple[str, ...]:
-    return clip.paths if isinstance(clip, Source) else ()
+    def _vacant(self, place: Place, overwrite: bool, clip: Source | People | None = None) -> Path:
+        """No output may replace a file of the model, of its pretrained networks or of the clip."""
+        saved = self._reader.saved
+        networks = [saved.track.detector, *saved.extract.networks()]
+        return vacant(place, overwrite, [*saved.files, *networks, *(clip.paths if isinstance(clip, Source) else ())])
 
 
 def _labelled_clips(data: Path, dataset: str, skeletons: tuple[Skeleton, ...]) -> tuple[Clip, ...]:

@@ -9,12 +9,15 @@ import typer
 from typer.testing import CliRunner
 
 from features.errors import InputError
+from features.outputs import vacant
+from features.video.writing import write_video
 from tests.learning import toys
 from tests.learning.test_timeline import episode
 from workflows.commands import use
+from workflows.commands.data import track
 
 app = typer.Typer()
-for command in (use.predict, use.evaluate, use.export):
+for command in (use.predict, use.evaluate, use.export, track):
     app.command()(command)
 
 
@@ -86,3 +89,28 @@ def test_no_file_is_overwritten_unasked(pose_model, tmp_path):
         assert "exists already" in str(run(*command).exception)
     assert (tmp_path / "mine").read_text() == "mine"
     assert run(*overlay, "--overwrite").exit_code == 0 and b"ftyp" in (tmp_path / "mine").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "target", ["M/weights.safetensors", "M/model.json", "M/folds/a/model.json", "link", "clip.mp4", "clip.npz"]
+)
+def test_no_output_replaces_the_model_or_an_input(pose_model, tmp_path, target):
+    shutil.copytree(pose_model, "M")
+    shutil.copytree(pose_model, "M/folds/a")
+    (tmp_path / "link").symlink_to("M/weights.safetensors")
+    write_video(tmp_path / "clip.mp4", [np.zeros((32, 32, 3), np.uint8)] * 3, 10)
+    shutil.copy("data/jump/1.npz", "clip.npz")
+    before = (tmp_path / target).read_bytes()
+    overlay = "predict", "M", "clip.mp4", "--overlay", target
+    other = ("track", "clip.mp4", "--out", target) if "clip" in target else ("export", "M", "--onnx", target)
+    for command in (overlay, (*overlay, "--timeline"), other):
+        assert "is an input" in str(run(*command, "--overwrite").exception)
+    assert (tmp_path / target).read_bytes() == before
+
+
+def test_a_frame_is_an_input_and_an_earlier_output_beside_it_is_not(tmp_path):
+    (tmp_path / "frames").mkdir()
+    for name in ("1.png", "tracks.txt"):
+        (tmp_path / "frames" / name).write_text("mine")
+    assert "is an input" in str(run("track", "frames", "--out", "frames/1.png", "--overwrite").exception)
+    assert vacant("frames/tracks.txt", True, ["frames"]).exists()

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from features.tracking.settings import TrackSettings
 from hlstcm.classifier import Classifier
 from hlstcm.models.table import model_for
 from hlstcm.recipe import Context, Model
-from hlstcm.saved import load_model, member_from_bytes, member_to_bytes, save_model
+from hlstcm.saved import load_model, member_from_bytes, member_to_bytes, save_model, save_skipped
 from hlstcm.training.loop import fit
 from tests.learning import toys
 
@@ -46,9 +47,21 @@ def test_a_model_comes_back_as_it_was_with_its_pose_file(classifier, tmp_path):
     np.testing.assert_array_equal(saved.classifier.probabilities(clips), classifier.probabilities(clips))
     assert (saved.classifier.task, saved.track.rate_hz, saved.extract.fps) == (classifier.task, 3, None)
     assert (saved.skeletons, saved.about) == (skeletons, {"seed": 4})
-    assert saved.extract.pose.model == str(moved / "pose.tflite")
-    assert (moved / "pose.tflite").read_bytes() == b"pose weights"
+    assert Path(saved.extract.pose.model).read_bytes() == b"pose weights"
+    assert {file.name for file in moved.iterdir()} == {"model.json", "weights.safetensors"}  # Which `dvc pull` brings.
     assert "a/b/layers.0.weight" in load_file(moved / "weights.safetensors")
+
+
+def test_a_pose_file_beside_the_weights_is_found(classifier, tmp_path):
+    extract = ExtractSettings(streams=("pose",), pose=PoseSettings("pose.tflite"))
+    save_model(tmp_path, classifier, TrackSettings(), extract)
+    assert load_model(tmp_path).extract.pose.model == str(tmp_path / "pose.tflite")
+
+
+def test_a_skipped_model_says_why(tmp_path):
+    save_skipped(tmp_path, "needs video")
+    with pytest.raises(InputError, match="was not trained, since it needs video"):
+        load_model(tmp_path)
 
 
 def test_a_member_comes_back_from_bytes(classifier):
