@@ -1,4 +1,5 @@
 # `dvc repro` runs the study that params.yaml describes. Settings reach the stages through the fingerprints.
+# List only single files of models/ and results/ as outputs: DVC empties a folder, your own files included.
 vars:
   # The folders after $PATH find hlstcm when its environment is not activated.
   - stage: PATH="$PATH:.venv/bin:.bin" hlstcm stage
@@ -28,7 +29,7 @@ stages:
     desc: Train every model, fold and seed, and predict the test clips
     cmd: ${stage} train
     deps: [work/fingerprints/train.json, work/index, work/extract]
-    outs: [work/train, models]
+    outs: [work/train]
   evaluate:
     matrix:
       dataset: ${datasets}
@@ -39,13 +40,18 @@ stages:
       - work/fingerprints/evaluate.json
       - work/index/${item.dataset}.json
       - work/train/${item.dataset}/${item.model}.json
+      - work/train/${item.dataset}/${item.model}
     outs:
       - results/${item.dataset}/${item.model}/predictions.parquet
       - work/evaluate/${item.dataset}.${item.model}.json
+      - models/${item.dataset}/${item.model}/model.json: {persist: true}
+      - models/${item.dataset}/${item.model}/weights.safetensors: {persist: true}
     metrics:
       - results/${item.dataset}/${item.model}/metrics.json
     plots:
-      - results/${item.dataset}/${item.model}/plots
+      - results/${item.dataset}/${item.model}/plots/confusion.png
+      - results/${item.dataset}/${item.model}/plots/learning.png
+      - results/${item.dataset}/${item.model}/plots/early-prediction.png
   report:
     desc: Write one page for the whole study
     cmd: ${stage} report

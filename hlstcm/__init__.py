@@ -1,10 +1,15 @@
 """People over time to predictions. `hlstcm.load(MODEL).predict(CLIP)` labels a clip."""
 
 from os import PathLike
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from hlstcm.use.predictor import Predictor
+
+_MLFLOW_SCHEMES = ("runs:/", "models:/")
+_MLFLOW_RESOLVER = "workflows.runs.store:model_folder"
+"""Named and not imported, so that this package works without MLflow until it is given one of its URIs."""
 
 
 def load(
@@ -15,10 +20,12 @@ def load(
     backbone: str | PathLike[str] | None = None,
     pose_model: str | PathLike[str] | None = None,
 ) -> "Predictor":
-    """A saved model, on a GPU if there is one.
+    """A saved model, from its folder or an MLflow URI such as `runs:/ID/model`; on a GPU if there is one.
 
     `detector`, `backbone` and `pose_model` say where the pretrained networks that it names lie on this machine.
     """
     from hlstcm.use.predictor import Predictor
 
+    if isinstance(folder, str) and folder.startswith(_MLFLOW_SCHEMES):
+        folder = resolve_name(_MLFLOW_RESOLVER)(folder)
     return Predictor.load(folder, device, detector, backbone, pose_model)

@@ -2,12 +2,13 @@
 
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
 from features.errors import InputError
 from workflows.commands import data, init, study, use
-from workflows.process import prepare_process
+from workflows.process import allow_any_text, prepare_process
 
 app = typer.Typer(
     help="Recognise what people do with each other in video.",
@@ -21,7 +22,23 @@ for command in (init.init, data.check, study.ui, use.predict, use.evaluate, use.
 app.command(hidden=True)(study.stage)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hlstcm {version('hlstcm')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    allow_any_text()
     prepare_process()
     try:
         app()

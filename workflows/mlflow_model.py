@@ -1,7 +1,5 @@
 """A saved model as an MLflow model. It names this module as its loader, so it carries neither code nor pickles."""
 
-import atexit
-import shutil
 import tempfile
 import warnings
 from importlib.metadata import version
@@ -10,8 +8,6 @@ from typing import Any
 
 import hlstcm
 from features.errors import InputError
-
-_URI_SCHEMES = ("runs:/", "models:/")
 
 
 def log_model(folder: Path, run_id: str) -> None:
@@ -32,26 +28,6 @@ def log_model(folder: Path, run_id: str) -> None:
             signature=signature,
             pip_requirements=[f"torch=={version('torch')}"],  # hlstcm itself is installed from its repository.
         )
-
-
-def model_folder(model: str) -> Path:
-    """The folder of a model that is given by its path, or by an MLflow URI such as `runs:/ID/model`."""
-    if not model.startswith(_URI_SCHEMES):
-        return Path(model)
-    import mlflow
-
-    from workflows.runs.client import tracking_uri
-    from workflows.study.study import Study
-
-    if not mlflow.is_tracking_uri_set():
-        mlflow.set_tracking_uri(tracking_uri(Study.here()))
-    copy = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, copy, ignore_errors=True)  # Not sooner: its pose file is read with the first video.
-    try:
-        folder = Path(mlflow.artifacts.download_artifacts(model, dst_path=copy))
-    except (mlflow.MlflowException, OSError) as error:
-        raise InputError(f"{model}: {' '.join(str(error).split())}") from error
-    return folder / "data" / "model" if (folder / "MLmodel").exists() else folder
 
 
 class _Served:

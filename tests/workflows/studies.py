@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -21,12 +22,12 @@ REPOSITORY = Path(__file__).parents[2]
 QUICK = ["training.epochs=2", "training.calibrate=false", "early_prediction=false"]
 
 
-def start(*command, cwd=None):
+def start(*command, cwd=None, env=None):
     """The environment is not activated, which also tests that the stages find hlstcm without it."""
     return subprocess.Popen(
         [SCRIPTS / command[0], *map(str, command[1:])],
         cwd=cwd,
-        env={**os.environ, **NO_TELEMETRY},
+        env={**os.environ, **NO_TELEMETRY, **(env or {})},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -35,8 +36,8 @@ def start(*command, cwd=None):
     )
 
 
-def run(*command, cwd=None, ok=True):
-    process = start(*command, cwd=cwd)
+def run(*command, cwd=None, ok=True, env=None):
+    process = start(*command, cwd=cwd, env=env)
     output, _ = process.communicate(timeout=1500)
     assert (process.returncode == 0) == ok, output
     assert "Traceback" not in output, output
@@ -64,6 +65,37 @@ def metrics(study, dataset, model):
 
 def predictions(study, dataset, model):
     return pq.read_table(study / "results" / dataset / model / "predictions.parquet").to_pylist()
+
+
+def git(study, *arguments):
+    subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@localhost", *arguments], cwd=study, check=True)
+
+
+def model_runs(study):
+    """The runs of whole models in the study's database, newest first."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{study / 'mlflow.db'}")
+    experiments = [each.experiment_id for each in client.search_experiments()]
+    return client.search_runs(experiments, "tags.`hlstcm.level` = 'model'")
+
+
+def save_own_files(study, model):
+    """Does what a user might in models/ and results/, and returns each file with its content."""
+    folder, results = study / "models/folder" / model, study / "results/folder" / model
+    copies = [study / "models/best_v1", folder.with_name("best"), folder / "folds/best-seed0"]
+    fold = next((folder / "folds").iterdir())
+    for copy in copies:
+        shutil.copytree(fold, copy)
+    notes = [each / "note.txt" for each in (study / "models", folder, fold, study / "results", results)]
+    notes += [folder / "pose.tflite", results / "plots/confusion-mine.png"]
+    for note in notes:
+        note.write_text("mine")
+    return {file: file.read_bytes() for file in (*notes, *(file for copy in copies for file in copy.iterdir()))}
+
+
+def lost(files):
+    return [file for file, content in files.items() if not file.exists() or file.read_bytes() != content]
 
 
 def family(process):

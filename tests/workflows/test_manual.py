@@ -50,7 +50,9 @@ def test_using_a_model_from_python(demo, desk):
     shutil.copytree(demo.study / "models/demo/fusion", desk / "models/ut/fusion")
     description = desk / "models/ut/fusion/model.json"  # A live camera brings no poses, so it needs a pose model.
     save_vitpose(desk / "vitpose")
-    description.write_text(description.read_text().replace("usyd-community/vitpose-base-simple", str(desk / "vitpose")))
+    saved = json.loads(description.read_text())
+    saved["extract"]["pose"]["model"] = str(desk / "vitpose")
+    description.write_text(json.dumps(saved))
     camera = [(frame.time_s, frame.pixels) for frame in read_frames(Source("clip.mp4", end_s=0.3))]
     names = {"keypoints": trees.pair(skeleton="coco17"), "paths": ["clip.mp4", "poses.npz"], "camera": camera}
     exec(blocks("docs/use-a-model.md", "python")[0], names)

@@ -1,5 +1,7 @@
 """A mistake in a command or in params.yaml is one line, before any heavy work."""
 
+from importlib.metadata import version
+
 import pytest
 
 from features.errors import InputError
@@ -68,6 +70,27 @@ def test_init_refuses_in_one_line_and_leaves_nothing(tmp_path, arguments, messag
     (line,) = run("hlstcm", "init", "study", *arguments, cwd=tmp_path, ok=False).splitlines()
     assert line.startswith("error: ") and message in line
     assert not (tmp_path / "study").exists()
+
+
+def test_init_refuses_data_that_would_stop_the_study(tmp_path):
+    data = studies.skeleton_folder(tmp_path / "data")
+    command = "hlstcm", "init", tmp_path / "new/study", "--dataset", "folder", "--data", data
+    for name in ("clip 1.npz", "clip 2.npz"):
+        (data / name).write_text(name)
+    output = run(*command, ok=False)
+    assert "2 of 16 clips cannot be used" in output and "clip 2.npz" in output
+    (data / "clip 3.npz").unlink()
+    assert "clip 3.npz" in run(*command, "--set", "max_failed_share=0.5", ok=False)
+    assert not (tmp_path / "new").exists()
+
+
+def test_init_leaves_nothing_if_it_cannot_finish(tmp_path):
+    run("hlstcm", "init", tmp_path / "new/study", "--dataset", "demo", env={"PATH": "no git here"}, ok=False)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_version():
+    assert run("hlstcm", "--version") == f"hlstcm {version('hlstcm')}\n"
 
 
 def test_init_overwrites_nothing(tmp_path):

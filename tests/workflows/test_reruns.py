@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+import hlstcm
 from tests.workflows import studies
-from tests.workflows.studies import edit, metrics, predictions, run, stages_run
+from tests.workflows.studies import edit, git, metrics, model_runs, predictions, run, stages_run
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +20,21 @@ def study(tmp_path_factory):
     study = studies.init(root / "study", "--dataset", "folder", "--data", data, settings=studies.QUICK)
     assert "clip 3.npz" in run("dvc", "repro", cwd=study)
     return study
+
+
+@pytest.fixture(scope="module")
+def own_files(study):
+    return studies.save_own_files(study, "irn")
+
+
+@pytest.fixture(autouse=True)
+def none_of_the_users_files_is_lost(own_files):
+    yield
+    assert not studies.lost(own_files)
+
+
+def folds(study):
+    return sorted(path.parent.name for path in study.glob("models/folder/irn/folds/*/weights.safetensors"))
 
 
 def stored(study, kind):
@@ -42,19 +60,52 @@ def test_labels_stay_text(study):
 
 
 def test_a_fresh_clone_pulls_models_and_results(study, tmp_path):
-    import subprocess
-
-    def git(*arguments):
-        subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@localhost", *arguments], cwd=study, check=True)
-
     run("dvc", "remote", "add", "--default", "shared", tmp_path / "remote", cwd=study)
     run("dvc", "push", cwd=study)
-    git("add", "dvc.lock", ".dvc/config")
-    git("commit", "--quiet", "--message", "Record the results")
-    git("clone", "--quiet", ".", str(tmp_path / "clone"))
+    git(study, "add", "dvc.lock", ".dvc/config")
+    git(study, "commit", "--quiet", "--message", "Record the results")
+    git(study, "clone", "--quiet", ".", str(tmp_path / "clone"))
     run("dvc", "pull", cwd=tmp_path / "clone")
     for name in ("models/folder/irn/weights.safetensors", "results/folder/irn/metrics.json", "results/report.html"):
         assert (tmp_path / "clone" / name).read_bytes() == (study / name).read_bytes()
+    run("hlstcm", "stage", "fingerprint", cwd=tmp_path / "clone")
+    assert ["best-seed0", *folds(tmp_path / "clone")] == folds(study)
+
+
+def test_a_copy_reads_its_own_runs_by_uri(study, tmp_path, monkeypatch):
+    from mlflow import MlflowClient
+
+    (parent,) = model_runs(study)
+    client = MlflowClient(f"sqlite:///{study / 'mlflow.db'}")
+    client.create_registered_model("meeting")
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
+        client.create_model_version("meeting", f"models:/{parent.outputs.model_outputs[0].model_id}")
+    clip = study.parent / "data/clip 0.npz"
+    expected = hlstcm.load(study / "models/folder/irn").predict(clip).probabilities
+    monkeypatch.chdir(shutil.copytree(study, tmp_path / "a copy", symlinks=True))
+    hidden = (study / "mlruns").rename(tmp_path / "hidden")
+    try:
+        for uri in (f"runs:/{parent.info.run_id}/model", "models:/meeting/1"):
+            assert hlstcm.load(uri).predict(clip).probabilities == expected
+    finally:
+        hidden.rename(study / "mlruns")
+    assert model_runs(study)[0].info.artifact_uri == parent.info.artifact_uri
+
+
+def test_deleted_runs_are_logged_again_without_the_caches(study):
+    for cache in ("work", "store/predictions"):
+        shutil.rmtree(study / cache)
+    (study / "mlflow.db").rename(study.parent / "deleted.db")
+    assert stages_run(run("dvc", "repro", cwd=study)) == ["fingerprint", "evaluate@folder-irn", "report"]
+    (run_id,) = {json.loads(path.read_text()) for path in study.glob("work/evaluate/*")}
+    assert run_id.encode() in (study / "mlflow.db").read_bytes()
+    assert not list((study / "mlruns").rglob("note.txt"))
+
+    before = (study / "work/fingerprints/evaluate.json").read_text()
+    shutil.rmtree(study / "mlruns")
+    run("hlstcm", "stage", "fingerprint", cwd=study)
+    assert (study / "work/fingerprints/evaluate.json").read_text() != before
 
 
 def test_moving_the_data_extracts_and_trains_nothing(study):
@@ -68,7 +119,7 @@ def test_moving_the_data_extracts_and_trains_nothing(study):
 
 def test_only_a_mended_clip_is_extracted_and_test_clips_change_no_weight(study):
     untouched = study / "models/folder/irn/folds"
-    before = {path.name: (path / "weights.safetensors").read_bytes() for path in untouched.iterdir()}
+    before = {path.name: (path / "weights.safetensors").read_bytes() for path in untouched.glob("[!b]*")}
     studies.skeleton_clip(study.parent / "moved" / "clip 3.npz", "meet", 3)  # A test clip of fold 2.
     shutil.rmtree(study / "store" / "networks")  # So that equal weights are trained again, and not merely kept.
     assert "Extracting 1 clips" in run("dvc", "repro", "train", cwd=study)
@@ -78,19 +129,19 @@ def test_only_a_mended_clip_is_extracted_and_test_clips_change_no_weight(study):
 
 def test_a_training_setting_reruns_no_extraction(study):
     before = stored(study, "shards")
-    output = run("dvc", "exp", "run", "-S", "training.epochs=3", cwd=study)
+    output = run("dvc", "exp", "run", "-S", "training.epochs=3", "-S", "seeds=[1]", cwd=study)
     assert stages_run(output) == ["fingerprint", "train", "evaluate@folder-irn", "report"]
     assert stored(study, "shards") == before
+    assert [name[-5:] for name in folds(study)] == ["seed0", "seed1", "seed1"]  # The first is the user's copy.
     assert "accuracy" in run("dvc", "exp", "show", "--csv", cwd=study)
 
 
-def test_a_loss_that_turns_nan_stops_training_and_fails_the_run(study):
-    from mlflow import MlflowClient
-
+def test_a_loss_that_turns_nan_fails_the_run_and_leaves_the_last_model(study):
+    last = {file: file.read_bytes() for file in (study / "models").rglob("*.*")}
     edit(study, "learning_rate: auto", "learning_rate: 1.0e+30")
     output = run("dvc", "repro", cwd=study, ok=False)
     assert "error: folder, irn" in output and "NaN" in output
-    assert not (study / "models").exists()
-    client = MlflowClient(f"sqlite:///{study / 'mlflow.db'}")
-    statuses = [each.info.status for each in client.search_runs([client.get_experiment_by_name("study").experiment_id])]
+    assert not studies.lost(last)
+    with closing(sqlite3.connect(study / "mlflow.db")) as database:  # MLflow's client would hold the deleted one open.
+        statuses = [status for (status,) in database.execute("SELECT status FROM runs ORDER BY start_time DESC")]
     assert statuses[0] == "FAILED" and "RUNNING" not in statuses

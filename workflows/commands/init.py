@@ -1,6 +1,8 @@
 """`hlstcm init`: a study folder in which `dvc repro` runs."""
 
 import io
+import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -8,13 +10,18 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from features.errors import InputError
+from workflows.study.layout import TEMPLATE, Layout
 
-TEMPLATE = Path(__file__).parents[1] / "template"
+if TYPE_CHECKING:
+    from workflows.study.study import Study
+
+_MOST_CLIPS_READ = 500
+"""A larger dataset is only listed, so that `init` stays quick. Its damaged clips show when the study reads them."""
 
 
 def init(
@@ -33,9 +40,22 @@ def init(
 
     from hlstcm.models.table import PAPER_ROWS
     from workflows.study.params import checked
+    from workflows.study.study import Study
 
     if models and paper:
         raise InputError("give --models or --paper, not both")
+    paths = Layout(folder.absolute(), folder.absolute())
+    for name in (
+        "params.yaml",
+        "dvc.yaml",
+        ".gitignore",
+        ".dvc",
+        paths.work.name,
+        paths.models.name,
+        paths.results.name,
+    ):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists already; choose a new folder for the study")
     yaml = YAML()
     yaml.width = 4096
     yaml.representer.add_representer(type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null"))
@@ -48,9 +68,10 @@ def init(
         params["models"][:] = PAPER_ROWS[paper] if paper else [name.strip() for name in (models or "").split(",")]
     for setting in settings or []:
         _set(params, setting, yaml)
-    found = checked(_plain(params, yaml))
-    if not (models or paper or any(setting.startswith("models=") for setting in settings or [])):
-        params["models"][:] = _suited(found.datasets, found.data, params["models"])
+    study = Study(paths.root, paths.home, checked(YAML(typ="safe").load(_dumped(params, yaml))))  # As stages read it.
+    filmed = [_check_data(study, name) for name in study.params.datasets]
+    if not (any(filmed) or models or paper or any(setting.startswith("models=") for setting in settings or [])):
+        params["models"][:] = ["irn"]
     ignored = (TEMPLATE / "ignored.txt").read_text()
     pipeline = (TEMPLATE / "pipeline.yaml").read_text()
     _create(folder, {"params.yaml": _dumped(params, yaml), "dvc.yaml": pipeline, ".gitignore": ignored})
@@ -61,11 +82,6 @@ def _dumped(params: Any, yaml: Any) -> str:
     text = io.StringIO()
     yaml.dump(params, text)
     return text.getvalue()
-
-
-def _plain(params: Any, yaml: Any) -> object:
-    """As the stages will read it."""
-    return type(yaml)(typ="safe").load(_dumped(params, yaml))
 
 
 def _numbered(datasets: Sequence[str]) -> list[str]:
@@ -117,22 +133,54 @@ def _set(params: Any, setting: str, yaml: Any) -> None:
     params[name] = value
 
 
-def _suited(datasets: Sequence[str], data: Any, for_video: Sequence[str]) -> list[str]:
-    from features.datasets.table import has_video
-    from features.storage import is_uri
+def _check_data(study: "Study", dataset: str) -> bool:
+    """Refuses what `hlstcm check` does, but for as many damaged clips as a study goes on without.
+
+    Returns whether every clip has video. The demo's clips, and those that would have to be downloaded, pass for that.
+    """
+    from features.datasets.checks import check_dataset
+    from features.datasets.table import list_dataset
+    from workflows.progress import progress
     from workflows.study.params import reader_of
 
-    def filmed(name: str) -> bool:
-        return name not in data or is_uri(data[name]) or has_video(reader_of(name), Path(data[name]))
-
-    return list(for_video) if any(map(filmed, datasets)) else ["irn"]
+    params = study.params
+    data, poses = (study.place(each[dataset]) if dataset in each else None for each in (params.data, params.poses))
+    if data is None or data.remote or (poses and poses.remote):
+        return True
+    where = reader_of(dataset), Path(data.location), Path(poses.location) if poses else None, params.own_skeletons
+    listing = list_dataset(*where, folds=params.folds)
+    problems = list(listing.problems)
+    if not problems and len(listing.clips) <= _MOST_CLIPS_READ:
+        with progress("Reading the clips", 1, announced=False) as done:
+            damaged = check_dataset(*where, on_progress=done, folds=params.folds).problems
+        if len(damaged) > params.max_failed_share * len(listing.clips):
+            share = f"more than max_failed_share ({params.max_failed_share:g})"
+            problems = [f"{data}: {len(damaged)} of {len(listing.clips)} clips cannot be used, {share}", *damaged]
+    if problems:
+        more = [f"and {len(problems) - 20:,} more, which `hlstcm check` lists"] * (len(problems) > 20)
+        raise InputError("\n".join(problems[:20] + more))
+    return all(clip.source.video for clip in listing.clips)
 
 
 def _create(folder: Path, files: dict[str, str]) -> None:
-    for name in (*files, ".dvc", "models", "results", "work"):  # DVC empties the last three when it runs.
-        if (folder / name).exists():
-            raise InputError(f"{folder / name} exists already; choose a new folder for the study")
+    """All of it or nothing."""
+    ours = [
+        path for name in (*files, ".bin", ".dvc", ".dvcignore", ".git") if not os.path.lexists(path := folder / name)
+    ]
+    folders = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        _fill(folder, files)
+    except BaseException:
+        for path in ours:
+            with suppress(OSError):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for path in folders:
+            with suppress(OSError):
+                path.rmdir()
+        raise
 
+
+def _fill(folder: Path, files: dict[str, str]) -> None:
     def run(*command: str, check: bool = True) -> bool:
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if check and done.returncode:

@@ -18,15 +18,17 @@ def stage(name: Stage, arguments: Annotated[list[str] | None, Argument()] = None
     started = time.monotonic()
     from workflows.study.records import write_record
     from workflows.study.study import Study
+    from workflows.study.upgrade import keeping_users_files
 
-    study = Study.here()
-    importlib.import_module(f"workflows.stages.{name}").run(study, *arguments or ())
-    write_record(study.work("timings", f"{'.'.join([name, *(arguments or ())])}.json"), time.monotonic() - started)
+    study, arguments = Study.here(), arguments or []
+    with keeping_users_files(study, first_stage=name == "fingerprint"):
+        importlib.import_module(f"workflows.stages.{name}").run(study, *arguments)
+    write_record(study.paths.timings / f"{'.'.join([name, *arguments])}.json", time.monotonic() - started)
 
 
 def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     """Browse this study's runs in MLflow, served on loopback."""
-    from workflows.runs.client import tracking_uri
+    from workflows.runs.store import tracking_uri
     from workflows.study.study import Study
 
     study = Study.here()
@@ -34,7 +36,7 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     if uri.startswith("http"):
         print(f"This study's runs are at {uri}")
         return
-    if study.params.mlflow.tracking_uri is None and not (study.home / "mlflow.db").exists():
+    if study.params.mlflow.tracking_uri is None and not study.paths.database.exists():
         raise InputError(f"{study.home} has no runs yet; run `dvc repro` first")
     page = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
     print(f"The runs will be at {page} in a few seconds. Ctrl-C stops the server.", flush=True)

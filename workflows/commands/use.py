@@ -53,7 +53,7 @@ def predict(
         raise InputError(f"--overlay takes one clip, not {len(clips)}")
     if overlay:
         vacant(overlay, overwrite, inputs)
-    predictor = _load(model, detector, backbone, pose_model)
+    predictor = hlstcm.load(model, detector=detector, backbone=backbone, pose_model=pose_model)
     errors = []
     if timeline:
         found = []
@@ -95,7 +95,7 @@ def evaluate(
     """Score a saved model on other labelled clips, without training."""
     if not data.exists():
         raise InputError(f"{data}: does not exist")
-    predictor = _load(model, detector, backbone, pose_model)
+    predictor = hlstcm.load(model, detector=detector, backbone=backbone, pose_model=pose_model)
     with nullcontext() if ray else _progress("Labelling", 1) as done:
         evaluation = predictor.evaluate(data, dataset, read=_on_ray(predictor) if ray else None, on_progress=done)
     printing.print_evaluation(evaluation, as_json)
@@ -108,15 +108,8 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a pose model as ONNX, from raw keypoints to probabilities."""
-    vacant(onnx, overwrite)
-    _load(model).export_onnx(onnx, skeleton=skeleton, overwrite=overwrite)
+    hlstcm.load(model).export_onnx(onnx, skeleton=skeleton, overwrite=overwrite)
     print(onnx)
-
-
-def _load(model: str, detector: str | None = None, backbone: str | None = None, pose: str | None = None) -> "Predictor":
-    from workflows.mlflow_model import model_folder
-
-    return hlstcm.load(model_folder(model), detector=detector, backbone=backbone, pose_model=pose)
 
 
 def _clips_at(name: str, fps: float | None) -> list[tuple[str, str | Source]]:

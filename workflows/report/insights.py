@@ -9,7 +9,7 @@ import hlstcm
 from features.actors import choose_actors
 from features.clips import Listing
 from features.shards import read_shard
-from workflows.report.charts import line_chart, pairs_chart
+from workflows.report.charts import drawn_names, line_chart, pairs_chart
 from workflows.report.sheets import sheet
 from workflows.study.records import Manifest
 from workflows.study.study import Study
@@ -27,7 +27,7 @@ class Insights:
     manifest: Manifest
 
     def _rows(self, model: str) -> list[dict]:
-        return list(pq.read_table(self.study.results(self.dataset, model, "predictions.parquet")).to_pylist())
+        return list(pq.read_table(self.study.paths.predictions(self.dataset, model)).to_pylist())
 
     def unpredicted(self, model: str) -> dict[str, str]:
         """Clip id -> why it got no prediction."""
@@ -37,8 +37,10 @@ class Insights:
         """The wrong answers that the model was surest of."""
         wrong = [row for row in self._rows(model) if row["predicted"] not in (None, row["label"])]
         worst: dict[str, str] = {}
+        names = drawn_names(self.listing.task.classes, any_font=False)
         for row in sorted(wrong, key=lambda row: -max(row["probabilities"])):
-            caption = f"{row['label']} taken for {row['predicted']} ({max(row['probabilities']):.0%}): {row['clip_id']}"
+            mistake = f"{names[row['label']]} taken for {names[row['predicted']]}"
+            caption = f"{mistake} ({max(row['probabilities']):.0%}): {row['clip_id']}"
             worst.setdefault(row["clip_id"], "synthetic " * self.listing.synthetic + caption)
         clips = {clip.id: clip for clip in self.listing.clips}
         captioned = [(caption, clips[clip]) for clip, caption in worst.items()][:_MISTAKES]
@@ -46,10 +48,12 @@ class Insights:
 
     def attention(self, model: str) -> list[bytes]:
         """From the first fold's model, on test clips of that fold."""
-        task, fold = self.listing.task, self.study.trained(self.dataset, model).folds[0]
+        fold = self.study.trained(self.dataset, model).folds[0]
         tested = set(self.listing.protocols[0].folds[0].test) & self.manifest.shards.keys()
         clips = [clip for clip in self.listing.clips if clip.id in tested]
-        classifier = hlstcm.load(self.study.root / fold.folder, device="cpu").classifier
+        folder = self.study.paths.trained_model(self.dataset, model) / "folds" / fold.name
+        classifier = hlstcm.load(folder, device="cpu").classifier
+        task, names = classifier.task, drawn_names(classifier.task.classes)
         gates: dict[str, bytes] = {}
         pairs: dict[str, list[np.ndarray]] = {"inter_pairs": [], "intra_pairs": []}
         mark = "synthetic " * self.listing.synthetic
@@ -60,7 +64,7 @@ class Insights:
                 for kind in pairs.keys() & found.keys():
                     pairs[kind].append(found[kind])
                 if "cell_gates" in found and clip.label not in gates and len(gates) < _CLASSES_EXPLAINED:
-                    gates[clip.label] = _gates_chart(found["cell_gates"], f"{mark}{clip.label}")
+                    gates[clip.label] = _gates_chart(found["cell_gates"], f"{mark}{names[clip.label]}")
         axes = {"inter_pairs": ("one person", "the other"), "intra_pairs": ("a person", "the same person")}
         return [
             *gates.values(),

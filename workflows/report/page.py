@@ -9,10 +9,10 @@ from importlib.metadata import version
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from features.clips import Listing
-from workflows.report.charts import line_chart
+from workflows.report.charts import drawn_names, early_chart
 from workflows.report.insights import Insights
-from workflows.report.tables import Table, percent
-from workflows.runs.client import git_commit
+from workflows.report.tables import Table, models_of, percent
+from workflows.runs.store import git_commit
 from workflows.study.records import read_record
 from workflows.study.shard_plans import describing
 from workflows.study.study import Study
@@ -39,19 +39,21 @@ class DatasetPart:
     sheet: bytes
     models: list[ModelPart]
     failed: Mapping[str, str]
+    numbered: Mapping[str, str]
+    """The classes that pictures may call by a number."""
 
 
 def render(study: Study, tables: Mapping[str, Sequence[Table]]) -> str:
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"percent": percent, "embedded": _embedded}
-    timings = {path.stem: read_record(path, float) for path in study.work("timings").glob("*.json")}
+    timings = {path.stem: read_record(path, float) for path in study.paths.timings.glob("*.json")}
     stages = ("index", "track", "extract", "train", "evaluate")
     return environment.get_template("page.html").render(
         name=study.home.name,
         params=study.params,
         datasets=[_dataset(study, dataset, own) for dataset, own in tables.items()],
         seconds={stage: sum(took for name, took in timings.items() if name.startswith(stage)) for stage in stages},
-        settings=(study.root / "params.yaml").read_text(encoding="utf-8-sig"),
+        settings=study.paths.params.read_text(encoding="utf-8-sig"),
         commit=git_commit(study),
         versions={"Python": platform.python_version(), **{name: version(name) for name in ("hlstcm", "torch", "ray")}},
     )
@@ -61,33 +63,33 @@ def _dataset(study: Study, dataset: str, tables: Sequence[Table]) -> DatasetPart
     index, manifest = study.index(dataset), study.manifest("extract", dataset)
     listing = index.listing
     insights = Insights(study, dataset, listing, manifest)
-    names = [row.model for row in tables[0].rows]
-    closely = [name for name in names if name in _LOOKED_INTO] or names[-1:]
+    names = models_of(study, dataset, listing)
+    closely = ([name for name in names if name in _LOOKED_INTO] or names[-1:]) if tables else []
+    plots = ("confusion", "learning") if tables else ("learning",)
     models = [
         ModelPart(
             name,
-            [path.read_bytes() for path in sorted(study.results(dataset, name, "plots").glob("[cl]*.png"))],
+            [study.paths.plot(dataset, name, plot).read_bytes() for plot in plots],
             insights.mistakes(name) if name in closely else None,
             insights.attention(name) if name in closely and (name != "fusion" or len(closely) == 1) else [],
         )
         for name in names
     ]
+    title = dataset + " (synthetic)" * listing.synthetic
     early = [
-        line_chart(
-            {row.model: [(row.summary.observed, row.summary.early_accuracy)] for row in table.rows},
-            f"{dataset}{' (synthetic)' * listing.synthetic}, {table.protocol}",
-            "share of the clip observed",
-            "accuracy",
-            (0, 1.02),
-        )
+        early_chart({row.model: row.summary for row in table.rows}, f"{title}, {table.protocol}")
         for table in tables
         if study.params.early_prediction
     ]
     tracked = any(clip.source.needs_tracking for clip in listing.clips)
     networks = [study.tracking().detector] * tracked + list(describing(study, dataset, index).networks())
     failed = {clip: cause for name in names for clip, cause in insights.unpredicted(name).items()}
-    sheet = study.work("sheets", f"{dataset}.jpg").read_bytes()
-    return DatasetPart(dataset, listing, networks, tables, early, sheet, models, failed | dict(manifest.failed))
+    failed |= manifest.failed
+    numbered = {
+        name: shown for name, shown in drawn_names(listing.task.classes, any_font=False).items() if shown != name
+    }
+    sheet = study.paths.sheet(dataset).read_bytes()
+    return DatasetPart(dataset, listing, networks, tables, early, sheet, models, failed, numbered)
 
 
 def _embedded(picture: bytes) -> str:

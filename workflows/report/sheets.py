@@ -10,6 +10,7 @@ from features.clips import Clip, Listing, Task
 from features.contact_sheet import contact_sheet
 from features.shards import read_shard
 from workflows.cluster.transfers import on_this_machine
+from workflows.report.charts import drawable, drawn_names
 from workflows.study.records import Manifest
 from workflows.study.store import Store
 
@@ -23,7 +24,7 @@ def sheet(store: Store, task: Task, manifest: Manifest, captioned: Sequence[tupl
         for (caption, clip), source in zip(captioned, sources, strict=True):
             shard, key = manifest.shards[clip.id]
             _, people = next(read_shard(store.root / shard, [key]))
-            rows.append((caption, source, choose_actors(people, task, clip.actors)))
+            rows.append((drawable(caption, any_font=False), source, choose_actors(people, task, clip.actors)))
         pixels = cv2.cvtColor(contact_sheet(rows), cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
@@ -34,5 +35,5 @@ def sample_sheet(store: Store, listing: Listing, manifest: Manifest) -> bytes:
     by_class = [[clip for clip in clips if clip.label == label] for label in listing.task.classes]
     spread = [of_class[:: max(1, len(of_class) // 2)] for of_class in by_class]
     samples = [clip for clip in chain.from_iterable(zip_longest(*spread)) if clip][:_SAMPLES]
-    mark = "synthetic " if listing.synthetic else ""
-    return sheet(store, listing.task, manifest, [(f"{mark}{clip.label}: {clip.id}", clip) for clip in samples])
+    mark, names = "synthetic " * listing.synthetic, drawn_names(listing.task.classes, any_font=False)
+    return sheet(store, listing.task, manifest, [(f"{mark}{names[clip.label]}: {clip.id}", clip) for clip in samples])

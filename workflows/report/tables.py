@@ -37,17 +37,28 @@ class Table:
     def data(self) -> str:
         return self.rows[0].summary.data
 
+    @property
+    def sharing(self) -> str | None:
+        """A sentence on the recordings that lie on both sides of the split, if any do."""
+        if not (shared := self.rows[0].summary.shared_recordings):
+            return None
+        names = ", ".join(shared[:5]) + ", ..." * (len(shared) > 5)
+        return f"{len(shared)} recording(s) are shared by training and test clips, which flatters the accuracy: {names}"
+
+
+def models_of(study: Study, dataset: str, listing: Listing) -> list[str]:
+    return sorted(study.models(dataset, listing), key=lambda name: [*_TITLES, name].index(name))
+
 
 def tables_of(study: Study, dataset: str, listing: Listing) -> list[Table]:
-    models = sorted(study.models(dataset, listing), key=lambda name: [*_TITLES, name].index(name))
-    summaries = {name: read_record(study.results(dataset, name, "metrics.json"), dict[str, Summary]) for name in models}
+    """One for each protocol, and so none if nothing was tested."""
     tables = []
     for protocol in listing.protocols:
         rows = []
-        for name in models:
+        for name in models_of(study, dataset, listing):
             figures = _published(reader_of(dataset), protocol.name, name) if protocol.published else {}
             by_class = [figures.get(_spelling(label)) for label in listing.task.classes]
-            summary = summaries[name][protocol.name]
+            summary = read_record(study.paths.metrics(dataset, name), dict[str, Summary])[protocol.name]
             rows.append(Row(name, _TITLES.get(name, name), summary, figures.get("average"), by_class))
         tables.append(Table(dataset, protocol.name, rows))
     return tables

@@ -4,27 +4,30 @@ import json
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from mlflow.entities import Metric, Param
 
 from workflows.mlflow_model import log_model
-from workflows.report.charts import confusion_chart
-from workflows.runs.client import Runs
+from workflows.runs.store import Runs
 from workflows.study.keys import key_of, plain
+from workflows.study.layout import PLOTS
 from workflows.study.outcome import Outcome
-from workflows.study.records import TrainedFold
+from workflows.study.records import Curves
 from workflows.study.shard_plans import describing
 from workflows.study.study import Study
 
 _MOST_POINTS = 100
 
+DrawConfusion = Callable[[Mapping[str, Sequence[Sequence[int]]], Sequence[str]], bytes]
 
-def log_results(runs: Runs, study: Study, outcome: Outcome) -> str:
+
+def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion) -> str:
     """Returns the parent run's id."""
     dataset, name, listing = outcome.dataset, outcome.model, outcome.index.listing
+    paths, trained = study.paths, study.trained(dataset, name)
     filmed = any(clip.source.video for clip in listing.clips)
     settings: dict[str, object] = {
         "dataset": dataset,
@@ -44,38 +47,34 @@ def log_results(runs: Runs, study: Study, outcome: Outcome) -> str:
             metrics += [(f"{protocol}/{key}", value, 0) for key, value in figures.items()]
             early = zip(summary.observed, summary.early_accuracy, strict=True)
             metrics += [(f"{protocol}/early_accuracy", value, round(100 * share)) for share, value in early]
-        _log(runs, parent, params | {"seeds": str(list(study.params.seeds))}, metrics + _curves(outcome.folds[0]))
-        runs.client.log_artifacts(parent, str(study.results(dataset, name)))
-        runs.client.log_artifact(parent, str(study.work("sheets", f"{dataset}.jpg")), "contact_sheet")
+        _log(runs, parent, params | {"seeds": str(list(study.params.seeds))}, metrics + _curves(trained.curves))
+        files = dict.fromkeys([paths.metrics(dataset, name), paths.predictions(dataset, name)], "")
+        files |= {paths.plot(dataset, name, plot): "plots" for plot in PLOTS} | {paths.sheet(dataset): "contact_sheet"}
+        for file, folder in files.items():  # One by one, since the user's own files may lie beside them.
+            runs.client.log_artifact(parent, str(file), folder or None)
         with tempfile.TemporaryDirectory() as temporary:
-            model = Path(temporary, "model")
-            shutil.copytree(study.root / "models" / dataset / name, model, ignore=shutil.ignore_patterns("folds"))
+            model, chart = Path(temporary, "model"), Path(temporary, "confusion.png")
+            shutil.copytree(paths.trained_model(dataset, name), model, ignore=shutil.ignore_patterns("folds"))
             log_model(model, parent)
-        for fold in outcome.folds:
-            title = f"{fold.protocol} fold {fold.fold} seed {fold.seed}"
-            with runs.run(title, tags | {"mlflow.parentRunId": parent}) as child:
-                _log_fold(runs, child, study, outcome, fold, params)
+            for fold in outcome.folds:
+                title = f"{fold.protocol} fold {fold.fold} seed {fold.seed}"
+                with runs.run(title, tags | {"mlflow.parentRunId": parent}) as child:
+                    scores = outcome.scores([fold])
+                    own = {"protocol": fold.protocol, "fold": fold.fold, "seed": str(fold.seed)}
+                    shares = [("accuracy", scores.accuracy, 0), ("mean_class_accuracy", scores.mean_class_accuracy, 0)]
+                    _log(runs, child, params | own, shares + _curves(fold.curves))
+                    chart.write_bytes(draw({f"{outcome.title}, {name}": scores.confusion}, outcome.classes))
+                    runs.client.log_artifact(child, str(chart))
+                    runs.client.log_artifacts(
+                        child, str(paths.trained_model(dataset, name) / "folds" / fold.name), "model"
+                    )
     return parent
 
 
-def _log_fold(
-    runs: Runs, run: str, study: Study, outcome: Outcome, fold: TrainedFold, params: Mapping[str, str]
-) -> None:
-    scores = outcome.scores([fold])
-    figures = [("accuracy", scores.accuracy, 0), ("mean_class_accuracy", scores.mean_class_accuracy, 0)]
-    own = {"protocol": fold.protocol, "fold": fold.fold, "seed": str(fold.seed)}
-    _log(runs, run, {**params, **own}, figures + _curves(fold))
-    with tempfile.TemporaryDirectory() as temporary:
-        chart = confusion_chart(scores.confusion, outcome.classes, f"{outcome.title}, {outcome.model}")
-        Path(temporary, "confusion.png").write_bytes(chart)
-        runs.client.log_artifacts(run, temporary)
-    runs.client.log_artifacts(run, str(study.root / fold.folder), "model")
-
-
-def _curves(fold: TrainedFold) -> list[tuple[str, float, int]]:
+def _curves(curves: Curves) -> list[tuple[str, float, int]]:
     return [
         (f"{member}/{key}", value, int(row["epoch"]))
-        for member, curve in fold.curves.items()
+        for member, curve in curves.items()
         for row in curve[:: -(1 + len(curve) // _MOST_POINTS)][::-1]
         for key, value in row.items()
         if key != "epoch"

@@ -1,49 +1,55 @@
 """evaluate: one model's predictions on one dataset, scored, drawn, and logged to MLflow."""
 
+from collections.abc import Mapping
+
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from workflows.report.charts import confusion_chart, line_chart
-from workflows.runs.client import open_runs
-from workflows.study.outcome import PREDICTIONS, Outcome
-from workflows.study.records import write_record
+from features.storage import local
+from workflows.report.charts import confusion_chart, early_chart, line_chart, no_chart
+from workflows.runs.store import open_runs
+from workflows.study.layout import PLOTS
+from workflows.study.model_copies import copy_models
+from workflows.study.outcome import PREDICTIONS, UNTESTED, Outcome
+from workflows.study.records import Trained, write_record
 from workflows.study.study import Study
 
 
 def run(study: Study, dataset: str, model: str) -> None:
-    trained, folder = study.trained(dataset, model), study.results(dataset, model)
-    logged = study.work("evaluate", f"{dataset}.{model}.json")
-    (folder / "plots").mkdir(parents=True, exist_ok=True)
-    if trained.skipped:  # dvc.yaml pairs every dataset with every model, and DVC wants each stage's files.
-        pq.write_table(PREDICTIONS.empty_table(), folder / "predictions.parquet")
-        write_record(folder / "metrics.json", {"skipped": trained.skipped})
-        write_record(logged, None)
+    copy_models(study)  # DVC may have taken `train` from its cache, without running it.
+    paths, trained = study.paths, study.trained(dataset, model)
+
+    def write(metrics: object, predictions: pa.Table, charts: Mapping[str, bytes], why_not: str) -> None:
+        """DVC wants every file, even where there is nothing to show."""
+        write_record(paths.metrics(dataset, model), metrics)
+        with local(paths.predictions(dataset, model)).writing() as stream:
+            pq.write_table(predictions, stream)
+        for name in PLOTS:
+            local(paths.plot(dataset, model, name)).write(charts.get(name) or no_chart(why_not))
+
+    if trained.skipped:
+        write({"skipped": trained.skipped}, PREDICTIONS.empty_table(), {}, f"{model} {trained.skipped}")
+        write_record(paths.run_id(dataset, model), None)
         return
-    manifest = study.manifest("extract", dataset)
-    outcome = Outcome(dataset, model, study.index(dataset), manifest, trained.folds, study.store)
-    pq.write_table(outcome.predictions(), folder / "predictions.parquet")
-    write_record(folder / "metrics.json", outcome.summaries)
-    for name, chart in _charts(outcome).items():
-        (folder / "plots" / f"{name}.png").write_bytes(chart)
+    outcome = Outcome(dataset, model, study.index(dataset), study.manifest("extract", dataset), trained.folds, paths)
+    write(outcome.summaries or {"untested": UNTESTED}, outcome.predictions(), _charts(outcome, trained), UNTESTED)
     with open_runs(study) as runs:
         from workflows.runs.results import log_results
 
-        write_record(logged, log_results(runs, study, outcome))
+        write_record(paths.run_id(dataset, model), log_results(runs, study, outcome, confusion_chart))
 
 
-def _charts(outcome: Outcome) -> dict[str, bytes]:
+def _charts(outcome: Outcome, trained: Trained) -> dict[str, bytes]:
     title, summaries = f"{outcome.title}, {outcome.model}", outcome.summaries
-    charts = {
-        f"confusion-{protocol}": confusion_chart(summary.confusion, summary.classes, f"{title}, {protocol}")
-        for protocol, summary in summaries.items()
-    }
+    curves = [fold.curves for fold in trained.folds] or [trained.curves]
     losses = {
-        member: [
-            ([row["epoch"] for row in fold.curves[member]], [row["loss"] for row in fold.curves[member]])
-            for fold in outcome.folds
-        ]
-        for member in outcome.folds[0].curves
+        member: [([row["epoch"] for row in each[member]], [row["loss"] for row in each[member]]) for each in curves]
+        for member in trained.curves
     }
-    charts["learning"] = line_chart(losses, f"{title}: each fold and seed", "epoch", "training loss")
-    early = {protocol: [(summary.observed, summary.early_accuracy)] for protocol, summary in summaries.items()}
-    charts["early-prediction"] = line_chart(early, title, "share of the clip observed", "accuracy", (0, 1.02))
+    shown = f"{title}: each fold and seed" if summaries else title
+    charts = {"learning": line_chart(losses, shown, "epoch", "training loss")}
+    if summaries:
+        matrices = {f"{title}, {protocol}": summary.confusion for protocol, summary in summaries.items()}
+        charts["confusion"] = confusion_chart(matrices, outcome.classes)
+        charts["early-prediction"] = early_chart(summaries, title)
     return charts

@@ -3,13 +3,16 @@
 DVC cannot see installed code, linked folders or remote storage, so this stage runs every time and must stay quick.
 """
 
+import uuid
 from pathlib import Path
 
 from features.datasets.table import has_video, watched_paths
 from features.errors import InputError
 from features.storage import local
+from workflows.runs.store import store_identity
 from workflows.study.data import data_folder, poses_folder
 from workflows.study.keys import code_key, key_of, source_key, state_key
+from workflows.study.model_copies import copy_models
 from workflows.study.params import reader_of
 from workflows.study.records import write_record
 from workflows.study.shard_plans import EXTRACT_CODE, TRACK_CODE
@@ -18,6 +21,7 @@ from workflows.study.training_plans import TRAIN_CODE, recipe_key
 
 
 def run(study: Study) -> None:
+    copy_models(study)  # `dvc pull` and `dvc checkout` bring the folds' models only as far as work/.
     params = study.params
     models = {dataset: {name: params.model(name, dataset) for name in params.models} for dataset in params.datasets}
     data, video = {}, {}
@@ -46,11 +50,13 @@ def run(study: Study) -> None:
         "track": (store, failures, tracking, _local_weights([tracking.detector]), code_key(*TRACK_CODE)),
         "extract": (store, failures, extraction, _local_weights(networks), params.skeletons, code_key(*EXTRACT_CODE)),
         "train": (store, recipes, extraction, params.seeds, params.early_prediction, code_key(*TRAIN_CODE)),
-        "evaluate": (params.mlflow, source_key()),
+        "evaluate": (params.mlflow, store_identity(study), source_key()),
         "report": (params, source_key()),
     }
+    # These stages put back what was set aside, so then they must not come from DVC's cache.
+    once = dict.fromkeys(("train", "evaluate"), uuid.uuid4().hex) if study.paths.set_aside.exists() else {}
     for stage, values in parts.items():
-        write_record(study.paths.fingerprint(stage), key_of(values))
+        write_record(study.paths.fingerprint(stage), key_of(values, once.get(stage)))
 
 
 def _local_weights(names: list[str]) -> list[str]:

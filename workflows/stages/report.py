@@ -1,39 +1,44 @@
 """report: results/report.html, and the study's main figures on the terminal."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import rich.box
 import rich.table
 from rich.console import Console
 
+from features.storage import local
 from workflows.report.page import render
-from workflows.report.tables import Table, percent, tables_of
-from workflows.runs.client import open_runs
+from workflows.report.tables import Table, models_of, percent, tables_of
+from workflows.runs.store import open_runs
+from workflows.study.outcome import UNTESTED
 from workflows.study.records import read_record
 from workflows.study.study import Study
 
 
 def run(study: Study) -> None:
-    tables = {dataset: tables_of(study, dataset, study.index(dataset).listing) for dataset in study.params.datasets}
-    page = study.results("report.html")
-    page.write_text(render(study, tables), encoding="utf-8", errors="backslashreplace")
+    paths, listings = study.paths, {dataset: study.index(dataset).listing for dataset in study.params.datasets}
+    tables = {dataset: tables_of(study, dataset, listing) for dataset, listing in listings.items()}
+    local(paths.report).write(render(study, tables).encode(errors="backslashreplace"))
+    models = [(dataset, model) for dataset in listings for model in models_of(study, dataset, listings[dataset])]
     with open_runs(study) as runs:
         # A pulled study names runs of a store that may not be here.
         known = {run.info.run_id for run in runs.client.search_runs([runs.experiment], "tags.`hlstcm.level` = 'model'")}
-        for dataset, own in tables.items():
-            for row in own[0].rows:
-                if (run_id := read_record(study.work("evaluate", f"{dataset}.{row.model}.json"), str)) in known:
-                    runs.client.log_artifact(run_id, str(page))
-    _print(table for own in tables.values() for table in own)
-    example = Path(study.index(dataset).listing.clips[0].source.paths[0])
-    clip = shlex.quote(str(example.relative_to(study.root))) if example.is_relative_to(study.root) else "CLIP"
-    print("Report:  results/report.html\nRuns:    hlstcm ui")
-    print(f"Predict: hlstcm predict models/{dataset}/{row.model} {clip}")
+        for run_id in known & {read_record(paths.run_id(*each), str) for each in models}:
+            runs.client.log_artifact(run_id, str(paths.report))
+    _print([table for own in tables.values() for table in own])
+    dataset, model = models[-1]
+    example = Path(listings[dataset].clips[0].source.paths[0])
+    clip = shlex.quote(str(example.relative_to(paths.root))) if example.is_relative_to(paths.root) else "CLIP"
+    print(f"Report:  {paths.report.relative_to(paths.root)}\nRuns:    hlstcm ui")
+    print(f"Predict: hlstcm predict {paths.model(dataset, model).relative_to(paths.root)} {clip}")
 
 
-def _print(tables: Iterable[Table]) -> None:
+def _print(tables: Sequence[Table]) -> None:
+    if not tables:
+        print(f"The models are trained, and {UNTESTED}")
+        return
     shown = rich.table.Table("dataset", "protocol", "model", box=rich.box.SIMPLE_HEAD)
     for column in ("accuracy %", "95% interval", "published"):
         shown.add_column(column, justify="right")
@@ -44,3 +49,6 @@ def _print(tables: Iterable[Table]) -> None:
             figures = percent(row.summary.accuracy) + spread, " to ".join(map(percent, row.summary.interval))
             shown.add_row(name, table.protocol, row.model, *figures, percent(row.published))
     Console(markup=False, highlight=False, width=120).print(shown)
+    for table in tables:
+        if table.sharing:
+            print(f"note: {table.dataset}, {table.protocol}: {table.sharing}")

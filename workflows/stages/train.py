@@ -4,13 +4,15 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from features.clips import Listing
+from features.clips import Fold, Listing
+from features.storage import local
 from features.streams.settings import ExtractSettings
 from hlstcm.recipe import Combine
 from workflows.cluster.tasks import Work
 from workflows.cluster.training import complete
-from workflows.runs.failures import recorded_in_mlflow
-from workflows.study.records import Trained, TrainedFold, write_record
+from workflows.runs.store import failure_recorded
+from workflows.study.model_copies import copy_models
+from workflows.study.records import Curves, Trained, TrainedFold, write_record
 from workflows.study.shard_plans import describing
 from workflows.study.study import Study, without_video
 from workflows.study.training_plans import PlannedModel, Planner
@@ -30,27 +32,25 @@ def run(study: Study) -> None:
             saver = _Saver(study, dataset, index.listing, name, model.combine, extraction)
             plans.append((saver, folds, planner.final(name, model, params.seeds[0])))
         for name in set(params.models) - set(models):
-            write_record(study.work("train", dataset, f"{name}.json"), Trained(skipped=without_video(dataset)))
-    with recorded_in_mlflow(study, "train"):
+            _skip(study, dataset, name)
+    with failure_recorded(study, "train"):
         complete(work, params.ray, study.store, study.work("logs", "train.log"))
     for saver, folds, final in plans:
-        folder = Path("models", saver.dataset, saver.name)
-        saver.save(final, folder)
-        trained = [saver.save(fold, folder / "folds" / _name(saver.listing, fold)) for fold in folds]
-        write_record(study.work("train", saver.dataset, f"{saver.name}.json"), Trained(tuple(trained)))
+        saver.save(final, folds)
+    copy_models(study)
 
 
-def _name(listing: Listing, planned: PlannedModel) -> str:
-    """Users name their own folds, so a name that cannot be a folder's gives way to the fold's number."""
-    folds = next(protocol for protocol in listing.protocols if protocol.name == planned.protocol).folds
-    names = [fold.name for fold in folds]
-    safe = all(re.fullmatch(r"\w{1,40}", name) for name in names) and len({*map(str.lower, names)}) == len(names)
-    return f"{planned.protocol}-{planned.fold if safe else names.index(planned.fold) + 1}-seed{planned.seed}"
+def _skip(study: Study, dataset: str, model: str) -> None:
+    """dvc.yaml pairs every dataset with every model, and DVC wants each pair's files."""
+    from hlstcm.saved import save_skipped
+
+    save_skipped(study.paths.trained_model(dataset, model), without_video(dataset))
+    write_record(study.paths.trained(dataset, model), Trained(skipped=without_video(dataset)))
 
 
 @dataclass(frozen=True)
 class _Saver:
-    """Writes one model of one dataset, for any of its folds."""
+    """Writes one model of one dataset, with its folds and their predictions."""
 
     study: Study
     dataset: str
@@ -59,7 +59,25 @@ class _Saver:
     combine: Combine
     extraction: ExtractSettings
 
-    def save(self, planned: PlannedModel, folder: Path) -> TrainedFold:
+    def save(self, final: PlannedModel, folds: list[PlannedModel]) -> None:
+        paths = self.study.paths
+        curves = self._save_model(final, None, paths.trained_model(self.dataset, self.name))
+        write_record(paths.trained(self.dataset, self.name), Trained(tuple(map(self._save_fold, folds)), curves))
+
+    def _save_fold(self, planned: PlannedModel) -> TrainedFold:
+        paths = self.study.paths
+        folds = next(protocol for protocol in self.listing.protocols if protocol.name == planned.protocol).folds
+        names = [fold.name for fold in folds]
+        place = names.index(planned.fold)
+        # Users name their own folds, so a name that cannot be a folder's gives way to the fold's number.
+        safe = all(re.fullmatch(r"\w{1,40}", name) for name in names) and len({*map(str.lower, names)}) == len(names)
+        name = f"{planned.protocol}-{planned.fold if safe else place + 1}-seed{planned.seed}"
+        curves = self._save_model(planned, folds[place], paths.trained_model(self.dataset, self.name) / "folds" / name)
+        for key in planned.predictions:  # DVC cannot see the store, so later stages read copies.
+            self.study.store.predictions(key).copy_to(local(paths.trained_predictions(self.dataset, self.name, key)))
+        return TrainedFold(planned.protocol, planned.fold, planned.seed, planned.predictions, curves, name)
+
+    def _save_model(self, planned: PlannedModel, fold: Fold | None, folder: Path) -> Curves:
         from hlstcm.classifier import Classifier
         from hlstcm.saved import member_from_bytes, save_model
 
@@ -71,8 +89,8 @@ class _Saver:
             "preset": params.preset,
             "synthetic": self.listing.synthetic,
         }
-        classifier = Classifier(self.listing.task, members, self.combine)
+        classifier = Classifier(self.listing.task_for(fold), members, self.combine)
         settings = study.tracking(), self.extraction, params.own_skeletons
-        save_model(study.root / folder, classifier, *settings, about, portable=not planned.fold)  # Folds are many.
-        curves = {name: list(member.curve) for name, member in members.items()}
-        return TrainedFold(planned.protocol, planned.fold, planned.seed, planned.predictions, curves, folder.as_posix())
+        # Folds are many, so only the model for use carries a pose model.
+        save_model(folder, classifier, *settings, about, overwrite=True, portable=fold is None)
+        return {name: list(member.curve) for name, member in members.items()}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+TEMPLATE = Path(__file__).parents[1] / "template"
 PLOTS = ("confusion", "learning", "early-prediction")
 
 
@@ -10,7 +11,15 @@ PLOTS = ("confusion", "learning", "early-prediction")
 class Layout:
     root: Path
     home: Path
-    """It is `root`, except in the copy that `dvc exp run --temp` makes. What outlives that copy lies here."""
+    """As in `Study`. What must outlive a temporary copy of the study lies here."""
+
+    @property
+    def pipeline(self) -> Path:
+        return self.root / "dvc.yaml"
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
 
     @property
     def work(self) -> Path:
@@ -69,6 +78,15 @@ class Layout:
 
     def model(self, dataset: str, model: str) -> Path:
         return self.models / dataset / model
+
+    @property
+    def written(self) -> Path:
+        """Lists the files in `models` that are ours."""
+        return self.models / ".written.json"
+
+    @property
+    def set_aside(self) -> Path:
+        return self.root / ".set-aside"
 
     @property
     def results(self) -> Path:

@@ -8,9 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from features.clips import Protocol
 from hlstcm.metrics import NO_PREDICTION, Scores, interval, predicted, score
+from workflows.study.layout import Layout
 from workflows.study.records import Index, Manifest, TrainedFold
-from workflows.study.store import Store
+
+UNTESTED = "nothing was tested, since `folds` is 0"
 
 PREDICTIONS = pa.schema(
     {
@@ -51,6 +54,8 @@ class Summary:
     """When only that share of each clip is observed."""
     class_accuracy_partners_swapped: list[float | None]
     """When each test clip's second actor comes from another test clip of its class."""
+    shared_recordings: list[str]
+    """Recordings with clips on both sides of the split."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class Outcome:
     index: Index
     manifest: Manifest
     folds: Sequence[TrainedFold]
-    store: Store
+    paths: Layout
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -77,15 +82,13 @@ class Outcome:
     @cached_property
     def _tested(self) -> dict[str, "_Tested"]:
         tests = {(each.name, fold.name): fold.test for each in self.index.listing.protocols for fold in each.folds}
-        return {fold.folder: self._read(fold, tests[fold.protocol, fold.fold]) for fold in self.folds}
+        return {fold.name: self._read(fold, tests[fold.protocol, fold.fold]) for fold in self.folds}
 
     def _read(self, fold: TrainedFold, clips: Sequence[str]) -> "_Tested":
         tested = _Tested(clips, {clip: self.manifest.failed.get(clip) for clip in clips}, {})
         places = {clip: place for place, clip in enumerate(clips)}
         for key in fold.predictions:
-            with self.store.predictions(key).open() as file:
-                rows = pq.read_table(file).to_pylist()
-            for row in rows:
+            for row in pq.read_table(self.paths.trained_predictions(self.dataset, self.model, key)).to_pylist():
                 condition = (row["observed"], row["partner_swapped"])
                 if condition not in tested.probabilities:
                     tested.probabilities[condition] = np.full((len(clips), len(self.classes)), np.nan, np.float32)
@@ -96,7 +99,7 @@ class Outcome:
         return tested
 
     def _arrays(self, folds: Sequence[TrainedFold], condition: tuple[float, bool]) -> tuple[np.ndarray, np.ndarray]:
-        tested = [self._tested[fold.folder] for fold in folds]
+        tested = [self._tested[fold.name] for fold in folds]
         labels = np.array([self._labels[clip] for each in tested for clip in each.clips])
         nothing = [np.full((len(each.clips), len(self.classes)), np.nan, np.float32) for each in tested]
         parts = [each.probabilities.get(condition, none) for each, none in zip(tested, nothing, strict=True)]
@@ -107,21 +110,15 @@ class Outcome:
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
-        listing = self.index.listing
-        kinds = {True: "published protocol", False: "not a published protocol"}
-        return {
-            protocol.name: self._summary(
-                [fold for fold in self.folds if fold.protocol == protocol.name],
-                "synthetic" if listing.synthetic else kinds[protocol.published],
-            )
-            for protocol in listing.protocols
-        }
+        return {protocol.name: self._summary(protocol) for protocol in self.index.listing.protocols}
 
-    def _summary(self, folds: list[TrainedFold], data: str) -> Summary:
+    def _summary(self, protocol: Protocol) -> Summary:
+        folds = [fold for fold in self.folds if fold.protocol == protocol.name]
+        kind = "published protocol" if protocol.published else "not a published protocol"
         whole = self.scores(folds)
         seeds = [self.scores([each for each in folds if each.seed == seed]) for seed in _distinct(folds, "seed")]
         errors = [each.calibration_error for each in seeds if each.calibration_error is not None]
-        observed = sorted({share for fold in folds for share, _ in self._tested[fold.folder].probabilities})
+        observed = sorted({share for fold in folds for share, _ in self._tested[fold.name].probabilities})
         labels, swapped = self._arrays(folds, (1.0, True))
         made = predicted(swapped) != NO_PREDICTION
         by_class = score(labels[made], swapped[made], self.classes).class_accuracy if made.any() else {}
@@ -131,7 +128,7 @@ class Outcome:
             accuracy_std=float(np.std([each.accuracy for each in seeds], ddof=1)) if len(seeds) > 1 else None,
             calibration_error=float(np.mean(errors)) if errors else None,
             clips=seeds[0].clips,
-            data=data,
+            data="synthetic" if self.index.listing.synthetic else kind,
             interval=list(interval(whole.accuracy, seeds[0].clips)),
             seed_accuracy=[each.accuracy for each in seeds],
             fold_accuracy=[
@@ -143,13 +140,14 @@ class Outcome:
             observed=observed,
             early_accuracy=[self.scores(folds, share).accuracy for share in observed],
             class_accuracy_partners_swapped=list(by_class.values()),
+            shared_recordings=list(protocol.shared_recordings),
         )
 
     def predictions(self) -> pa.Table:
         """A row per test clip and seed. `probabilities` is in the order of the classes in metrics.json."""
         rows = []
         for fold in self.folds:
-            tested = self._tested[fold.folder]
+            tested = self._tested[fold.name]
             labels, probabilities = self._arrays([fold], _WHOLE)
             for clip, label, guess, row in zip(
                 tested.clips, labels, predicted(probabilities), probabilities, strict=True

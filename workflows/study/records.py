@@ -13,6 +13,8 @@ from features.storage import local
 from workflows.study.keys import plain
 
 Record = TypeVar("Record")
+Curves = Mapping[str, list[dict[str, float]]]
+"""For each member of a model, a row of figures per epoch."""
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,17 @@ class TrainedFold:
     fold: str
     seed: int
     predictions: tuple[str, ...]
-    """Keys in the store. Together they hold each test clip that has a shard, once."""
-    curves: Mapping[str, list[dict[str, float]]]
-    """For each member of the model, a row of figures per epoch."""
-    folder: str
-    """The fold's model, relative to the study."""
+    """Keys of the files that together hold each test clip that has a shard, once."""
+    curves: Curves
+    name: str
+    """Of the fold's model, in the model's folds/."""
 
 
 @dataclass(frozen=True)
 class Trained:
     folds: tuple[TrainedFold, ...] = ()
+    curves: Curves = field(default_factory=dict)
+    """Those of the model for use."""
     skipped: str | None = None
     """Why this model does not apply to this dataset."""
 

@@ -40,8 +40,8 @@ class Study:
 
     @classmethod
     def here(cls) -> "Study":
-        root = Path.cwd()
-        return cls(root, Path(os.environ.get("DVC_ROOT", root)), read_params(root / "params.yaml"))
+        paths = Layout(Path.cwd(), Path(os.environ.get("DVC_ROOT", Path.cwd())))
+        return cls(paths.root, paths.home, read_params(paths.params))
 
     @classmethod
     def if_here(cls) -> "Study | None":
@@ -62,9 +62,6 @@ class Study:
 
     def work(self, *parts: str) -> Path:
         return self.paths.work.joinpath(*parts)
-
-    def results(self, *parts: str) -> Path:
-        return self.paths.results.joinpath(*parts)
 
     def index(self, dataset: str) -> Index:
         return read_record(self.paths.index(dataset), Index)
