@@ -5,7 +5,7 @@ from pathlib import Path
 from features.actors import choose_actors
 from features.clips import Listing
 from features.people import People
-from features.shards import read_shard
+from features.shards import read_clips
 from workflows.study.params import read_params
 from workflows.study.study import Study
 
@@ -14,9 +14,7 @@ def extracted(folder: Path) -> tuple[str, Listing, dict[str, People]]:
     """The study's first dataset: its name, its listing, and the actors of each clip by id."""
     study = Study(folder.absolute(), folder.absolute(), read_params(folder / "params.yaml"))
     dataset = study.params.datasets[0]
-    listing, shards = study.index(dataset).listing, study.manifest("extract", dataset).shards
-    actors = {}
-    for clip in listing.clips:
-        shard, key = shards[clip.id]
-        actors[clip.id] = choose_actors(next(read_shard(study.store.root / shard, [key]))[1], listing.task, clip.actors)
-    return dataset, listing, actors
+    listing, manifest = study.index(dataset).listing, study.manifest("extract", dataset)
+    clips = read_clips(study.store.root, [manifest.parts(clip.id) for clip in listing.clips])
+    found = ((listing.clips[index], people) for index, people in clips)
+    return dataset, listing, {clip.id: choose_actors(people, listing.task, clip.actors) for clip, people in found}

@@ -29,13 +29,13 @@ from benchmarks.plain_extraction import PlainLoops
 from features.clips import Source
 from features.errors import InputError
 from features.people import People
-from features.pose.download import BLAZEPOSE_FILE
 from features.streams.extractor import Extractor
 from features.streams.settings import STREAMS, ExtractSettings, PoseSettings
 from features.tracking.settings import TrackSettings
 from features.tracking.tracker import Tracker
 from features.video.reading import frame_times
 from features.video.writing import write_video
+from features.weights import BLAZEPOSE_FILE
 
 _LOOP_S, _FPS = 2, 30
 

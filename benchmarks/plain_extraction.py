@@ -16,13 +16,13 @@ from PIL import Image
 from torchvision import transforms
 
 from features.clips import Source
-from features.hub import fetch_model
 from features.people import People
-from features.streams.picture import squares_around
 from features.streams.settings import ExtractSettings
 from features.tracking.detector import Detector
 from features.tracking.settings import TrackSettings
+from features.video.picture import squares_around
 from features.video.reading import Sampler
+from features.weights import find_weights
 
 
 class PlainLoops:
@@ -31,9 +31,9 @@ class PlainLoops:
 
         self._settings, self._track = settings, TrackSettings()
         self._detector_size = Detector(self._track, "cpu").resized
-        self._detector = AutoModelForObjectDetection.from_pretrained(fetch_model(self._track.detector)).eval()
-        self._processor = AutoImageProcessor.from_pretrained(fetch_model(self._track.detector))
-        name, stage = f"local-dir:{fetch_model(settings.appearance.backbone)}", settings.appearance.stage
+        self._detector = AutoModelForObjectDetection.from_pretrained(find_weights(self._track.detector)).eval()
+        self._processor = AutoImageProcessor.from_pretrained(find_weights(self._track.detector))
+        name, stage = f"local-dir:{find_weights(settings.appearance.backbone)}", settings.appearance.stage
         self._whole = timm.create_model(name, pretrained=True, num_classes=0).eval()
         self._cut = timm.create_model(name, pretrained=True, features_only=True, out_indices=(stage,)).eval()
         self._default_transform = timm.data.create_transform(**timm.data.resolve_model_data_config(self._whole))

@@ -23,13 +23,13 @@ from features.boxes import overlaps
 from features.clips import Source, Task
 from features.contact_sheet import contact_sheet
 from features.errors import InputError
-from features.hub import fetch_model
 from features.people import People
 from features.tracking.detector import Detector
 from features.tracking.mot import sequence_fps, write_mot
 from features.tracking.settings import TrackSettings
 from features.tracking.tracker import Tracker, write_tracks
 from features.video.reading import frame_times, read_frames
+from features.weights import find_weights
 
 _CLIPS_PER_SHEET = 10
 
@@ -110,7 +110,7 @@ def _speed(video: Path) -> None:
 
     torch.set_num_threads(1)
     settings = TrackSettings()
-    detector, folder = Detector(settings, "cpu"), fetch_model(settings.detector)
+    detector, folder = Detector(settings, "cpu"), find_weights(settings.detector)
     network, processor = AutoModelForObjectDetection.from_pretrained(folder), AutoImageProcessor.from_pretrained(folder)
     frames = [frame.pixels for frame in read_frames(Source(str(video)), settings.rate_hz)]
     frames = frames[: detector.batch_size(detector.resized(frames[0]))]

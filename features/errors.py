@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, and wording that its messages share."""
+"""The errors that users are meant to see, and wording that their messages share."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,14 @@ from collections.abc import Iterable
 
 class InputError(Exception):
     """Something the user supplied cannot be used. The message is one line that names the file and the cause."""
+
+
+class NetworkError(InputError):
+    """A pretrained network cannot be had or run. No clip is to blame, so all the work stops."""
+
+
+class DeviceError(NetworkError):
+    """A network failed as it ran. After a CUDA error, only a new process can use that GPU."""
 
 
 def unknown(what: str, name: object, known: Iterable[str], prefix: str = "") -> str:

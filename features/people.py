@@ -41,6 +41,8 @@ class People:
     """Named features, each (frames, slots, width) float16."""
     box_scores: np.ndarray | None = None
     """(frames, slots) float32: the detector's confidence, from 0 to 1. None where the boxes came without any."""
+    scene: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Named features of the whole picture, each (frames, width) float16."""
 
     def __post_init__(self) -> None:
         grid = (len(self.times_s), *self.ids.shape[1:2])
@@ -64,6 +66,10 @@ class People:
             boxes=np.where(present[..., None], boxes, np.nan).astype(np.float32),
             teams=np.where(present, NOBODY if teams is None else teams, NOBODY).astype(np.int8),
         )
+
+    @classmethod
+    def nobody(cls, times_s: np.ndarray) -> "People":
+        return cls.from_boxes(times_s, np.full((len(times_s), 1, 4), np.nan))
 
     @classmethod
     def from_keypoints(
@@ -98,7 +104,8 @@ class People:
         names = ("times_s", "ids", "boxes", "teams", "keypoints", "scores", "box_scores")
         arrays = {name: join(name) for name in names if getattr(first, name) is not None}
         streams = {name: np.concatenate([part.streams[name] for part in parts]) for name in first.streams}
-        return replace(first, **arrays, streams=streams)  # type: ignore[arg-type]
+        scene = {name: np.concatenate([part.scene[name] for part in parts]) for name in first.scene}
+        return replace(first, **arrays, streams=streams, scene=scene)  # type: ignore[arg-type]
 
     @property
     def frames(self) -> int:
@@ -120,7 +127,8 @@ class People:
 
     def at(self, frames: np.ndarray | slice) -> "People":
         """Some of the frames, with their times."""
-        return self._mapped(lambda array: array[frames], self.times_s[frames])
+        scene = {name: values[frames] for name, values in self.scene.items()}
+        return self._mapped(lambda array: array[frames], self.times_s[frames], scene)
 
     def until(self, time_s: float) -> "People":
         """What had been seen by `time_s`. Extraction never looks ahead, so this equals extracting a shorter clip."""
@@ -135,7 +143,7 @@ class People:
             result[taken] = array[np.broadcast_to(frames, slots.shape)[taken], slots[taken]]
             return result
 
-        return self._mapped(take, self.times_s)
+        return self._mapped(take, self.times_s, self.scene)
 
     def widened(self, slots: int) -> "People":
         """The same people with empty slots added, up to `slots`."""
@@ -144,7 +152,9 @@ class People:
         order = np.arange(slots)
         return self.rearranged(np.tile(np.where(order < self.slots, order, NOBODY), (self.frames, 1)))
 
-    def _mapped(self, change: Callable[[np.ndarray], np.ndarray], times_s: np.ndarray) -> "People":
+    def _mapped(
+        self, change: Callable[[np.ndarray], np.ndarray], times_s: np.ndarray, scene: Mapping[str, np.ndarray]
+    ) -> "People":
         return People(
             times_s=times_s,
             ids=change(self.ids),
@@ -155,6 +165,7 @@ class People:
             skeleton=self.skeleton,
             streams={name: change(stream) for name, stream in self.streams.items()},
             box_scores=None if self.box_scores is None else change(self.box_scores),
+            scene=scene,
         )
 
 

@@ -1,8 +1,10 @@
 """People in Parquet: a row per frame and slot, in typed columns. docs/formats.md describes the format."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,12 @@ from features.people import MIRRORED, NOBODY, People
 from features.skeletons import Skeleton
 from features.storage import Place
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+PEOPLE = "people"
+"""The part of a clip that holds times, ids, boxes and supplied joints. Every other part is one stream."""
+Parts = Mapping[str, tuple[str, str]]
+"""Where a clip is stored: for each part, its shard below the store, and the clip's key in that shard."""
 
 _VALUES_PER_GROUP = 4_000_000  # Bounds the writer's buffers, however long a clip is.
 _AXES = ("joint_x", "joint_y", "joint_z")
@@ -26,6 +33,7 @@ _COLUMNS = pa.schema(
         "person_id": pa.int64(),
         "team": pa.int8(),
         "box": _FLOATS,
+        "box_score": _FLOATS,
         **dict.fromkeys((*_AXES, "joint_score"), _FLOATS),
     }
 )
@@ -39,28 +47,63 @@ class _Entry:
     groups: int
     slots: int
     skeleton: Skeleton | None
+    scene: Sequence[str] = ()
+    """The columns that describe the whole frame, and so are the same in each of its slots."""
 
 
-def write_shard(
-    place: Place, clips: Iterable[tuple[str, People]], streams: Sequence[str], settings: Mapping[str, object]
-) -> None:
-    """Write (key, people) pairs as they come. `streams` are the pixel streams that the clips may have."""
+@contextmanager
+def shard_writer(place: Place, streams: Sequence[str], settings: object) -> Iterator[Callable[[str, People], None]]:
+    """Gives a function that adds a clip under its key. `streams` are those that the clips may have."""
     names = [name + twin for name in streams for twin in ("", MIRRORED)]
     schema = pa.schema([*_COLUMNS, *((name, pa.list_(pa.float16())) for name in names)])
-    entries, group = {}, 0
+    entries, group = dict[str, object](), 0
+
+    def add(key: str, people: People) -> None:
+        nonlocal group
+        people = people.widened(1)  # A frame with nobody still needs a row for its time.
+        width = 128 + sum(values.shape[-1] for values in (*people.streams.values(), *people.scene.values()))
+        step = max(1, _VALUES_PER_GROUP // (people.slots * width))
+        starts = range(0, people.frames, step)
+        for start in starts:
+            writer.write_table(_to_table(key, people.at(slice(start, start + step)), schema))
+        entries[key] = asdict(_Entry(group, len(starts), people.slots, people.skeleton, list(people.scene)))
+        group += len(starts)
+
     options = {"compression": "zstd", "use_dictionary": ["clip_key"], "write_statistics": ["clip_key"]}
     with place.writing() as stream, pq.ParquetWriter(stream, schema, **options) as writer:
-        for key, people in clips:
-            people = people.widened(1)  # A frame with nobody still needs a row for its time.
-            width = 128 + sum(values.shape[2] for values in people.streams.values())
-            step = max(1, _VALUES_PER_GROUP // (people.slots * width))
-            starts = range(0, people.frames, step)
-            for start in starts:
-                writer.write_table(_to_table(key, people.at(slice(start, start + step)), schema))
-            entries[key] = asdict(_Entry(group, len(starts), people.slots, people.skeleton))
-            group += len(starts)
+        yield add
         about = {"format_version": FORMAT_VERSION, "settings": settings, "clips": entries}
         writer.add_key_value_metadata({"hlstcm": json.dumps(about)})
+
+
+def part_of(people: People, name: str, estimated_poses: bool) -> People:
+    """What goes into the shard of one part. Each is whole in itself: a person's stream comes with their boxes."""
+    if name in people.scene:
+        return replace(People.nobody(people.times_s), scene=_named(people.scene, name))
+    if name != ("pose" if estimated_poses else PEOPLE):
+        people = replace(people, keypoints=None, scores=None, skeleton=None)
+    return replace(people, streams=_named(people.streams, name), scene={})
+
+
+def read_clips(store: Place, clips: Sequence[Parts]) -> Iterator[tuple[int, People]]:
+    """Each clip's index and its parts as one. Clips that share shards come together, so few are opened."""
+    sharing = defaultdict(list)
+    for index, parts in enumerate(clips):
+        sharing[tuple((name, shard) for name, (shard, _) in parts.items())].append(index)
+    for shards, indices in sharing.items():
+        readers = {name: read_shard(store / shard, [clips[at][name][1] for at in indices]) for name, shard in shards}
+        for index in indices:
+            found = {name: next(reader)[1] for name, reader in readers.items()}
+            people, posed = found[PEOPLE], found.get("pose", found[PEOPLE])
+            streams = {key: each for name in found for key, each in _named(found[name].streams, name).items()}
+            scene = {key: each for name in found for key, each in _named(found[name].scene, name).items()}
+            people = replace(people, keypoints=posed.keypoints, scores=posed.scores, skeleton=posed.skeleton)
+            yield index, replace(people, streams=streams, scene=scene)
+
+
+def _named(streams: Mapping[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
+    """One stream and its twin."""
+    return {key: values for key, values in streams.items() if key.removesuffix(MIRRORED) == name}
 
 
 def shard_keys(place: Place) -> list[str]:
@@ -99,6 +142,8 @@ def _open(place: Place, file: pa.NativeFile) -> tuple[pq.ParquetFile, dict[str, 
 def _to_table(key: str, people: People, schema: pa.Schema) -> pa.Table:
     rows = people.ids.size
     lists = {"box": people.boxes, "joint_score": people.scores, **people.streams}
+    lists |= {name: values[:, None].repeat(people.slots, 1) for name, values in people.scene.items()}
+    lists["box_score"] = None if people.box_scores is None else people.box_scores[..., None]
     if people.keypoints is not None:
         lists |= dict(zip(_AXES, np.moveaxis(people.keypoints, -1, 0), strict=False))
     columns = {
@@ -132,5 +177,7 @@ def _to_people(table: pa.Table, entry: _Entry) -> People:
         keypoints=np.stack(axes, axis=-1) if axes else None,
         scores=lists.pop("joint_score", None),
         skeleton=entry.skeleton,
+        box_scores=lists.pop("box_score")[..., 0] if "box_score" in lists else None,
+        scene={name: lists.pop(name)[:, 0] for name in entry.scene},
         streams=lists,
     )

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -152,7 +152,7 @@ def save_model(
     tensors = {key: value for name in members for key, value in _weights(members[name], name).items()}
     if portable and "pose" in extract.streams and pose.is_file():
         tensors[_POSE_FILE] = _tensor_of(pose.read_bytes())
-        extract = replace(extract, pose=replace(extract.pose, model=_POSE_FILE))
+        extract = extract.with_section("pose", model=_POSE_FILE)
     weights = save(tensors)
     local(folder / WEIGHTS_FILE).write(weights)
     described = {name: _Member.of(member) for name, member in members.items()}

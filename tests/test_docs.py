@@ -61,7 +61,7 @@ def extended(tmp_path, monkeypatch):
         code, line = blocks(REPOSITORY / "docs" / page, "python")
         (tmp_path / "source" / file).write_text(code)
         path = tmp_path / "source" / table
-        text = re.sub(r"^((?:DATASETS|MODELS):.* = \{\n)", rf"\1{line}", path.read_text(), flags=re.M)
+        text = re.sub(r"^((?:DATASETS|MODELS|STREAMS):.* = \{\n)", rf"\1{line}", path.read_text(), flags=re.M)
         path.write_text(f"{imports}\n{text}")
 
     return add
@@ -86,3 +86,39 @@ def test_adding_a_model(extended, tmp_path):
     run("dvc", "repro", cwd=study)
     assert [summary["accuracy"] for summary in studies.metrics(study, "folder", "nearness").values()] == [1]
     assert "meet" in run("hlstcm", "predict", study / "models/folder/nearness", data / "clip 0.npz")
+
+
+def test_adding_a_stream_and_what_other_changes_to_the_code_extract(extended, tmp_path):
+    """One study, since starting it is most of the time."""
+    from features.datasets.demo import generate
+
+    def shards():
+        return {path: path.stat().st_mtime_ns for path in (study / "store/shards").rglob("*.parquet")}
+
+    def change(file, old, new):
+        path = tmp_path / "source" / file
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
+    generate(tmp_path / "data", clips_per_class=2)
+    settings = [*studies.QUICK, "recipes.hlstcm.network.description.streams=[motion]"]
+    arguments = "--dataset", "folder", "--data", tmp_path / "data", "--models", "hlstcm"
+    study = studies.init(tmp_path / "study", *arguments, settings=settings)
+    run("dvc", "repro", "extract", cwd=study)
+    before = shards()
+
+    change("features/video/reading.py", "has no video", "comes without video")
+    change("features/formats/supplied.py", "read_sbu(path), version=", "read_sbu(path), version=100 + ")
+    change("features/actors.py", "_PARTNER_SHARE = ", "_PARTNER_SHARE = 0.01 + ")
+    output = run("dvc", "repro", "extract", cwd=study)
+    assert "extract" in studies.stages_run(output) and "Extracting" not in output and shards() == before
+
+    table, imports = "features/streams/settings.py", "from features.streams import colour"
+    extended("add-a-stream.md", "features/streams/colour.py", table, imports)
+    studies.edit(study, "[motion]", "[motion, colour]")
+    studies.edit(study, "storage:", "colour: {bands: 3}\nstorage:")
+    run("dvc", "repro", "train", cwd=study)
+    assert {path.parent.name.partition("-")[0] for path, _ in shards().items() - before.items()} == {"colour"}
+    (member,) = json.loads((study / "models/folder/hlstcm/model.json").read_text())["members"].values()
+    assert member["shape"]["widths"] == {"colour": 9, "motion": 576}
+    assert "hug_00" in run("hlstcm", "predict", study / "models/folder/hlstcm", tmp_path / "data/clips/hug_00.mp4")

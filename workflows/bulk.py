@@ -8,16 +8,18 @@ from pathlib import Path
 from features.clips import Source
 from features.errors import InputError
 from features.people import People
-from features.shards import read_shard
+from features.shards import PEOPLE, read_clips
 from features.skeletons import Skeleton
 from features.storage import local
+from features.streams.extractor import Extractor, streams_for
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
-from workflows.cluster.engines import Describing, Tracking
+from features.tracking.tracker import Tracker, tracked_part
 from workflows.cluster.extraction import Order, fill
-from workflows.cluster.settings import RaySettings
-from workflows.cluster.shard_worker import Job
+from workflows.cluster.extraction_workers import Engine, Request
+from workflows.cluster.session import RaySettings
 from workflows.cluster.transfers import relocated
+from workflows.study.keys import key_of
 from workflows.study.store import Store
 from workflows.study.study import Study
 
@@ -27,10 +29,7 @@ def extract_on_ray(
 ) -> Iterator[tuple[int, People | InputError]]:
     """Inside a study this runs on its cluster, through its store; elsewhere, on this machine."""
     study = Study.if_here()
-    sources = [relocated(source, lambda path: str(Path(path).absolute())) for source in sources]
-    estimates_poses = any(source.video and not source.poses for source in sources)
-    describing = Describing(extract, tuple(skeletons), estimates_poses)
-    describing.computed.fetch_networks()
+    clips = {str(at): relocated(source, lambda path: str(Path(path).absolute())) for at, source in enumerate(sources)}
     with ExitStack() as stack:
         temporary = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         store = study.store if study else Store(local(temporary))
@@ -38,14 +37,23 @@ def extract_on_ray(
         folder = stack.enter_context(store.scratch())
         where = study.params.ray if study else RaySettings(), store, temporary / "ray.log"
 
-        jobs = [Job(str(number), source) for number, source in enumerate(sources)]
-        tracking = Order(Tracking(track), [job for job in jobs if job.source.needs_tracking], folder / "tracks")
+        videos = {at: tracked_part(each) for at, each in clips.items() if each.needs_tracking and extract.needs_tracks}
+        requests = {at: Request(video, {PEOPLE: key_of(video)}) for at, video in videos.items()}
+        tracking = Order(Engine(Tracker, track), {PEOPLE: folder / "tracks"}, requests)
         causes = fill("Tracking people in", [tracking], *where)
-        tracks = {key: (shard, key) for key, shard in tracking.found().items()}
-        tracked = [Job(job.key, job.source, tracks.get(job.key)) for job in jobs if job.key not in causes]
-        order = Order(describing, tracked, folder / "shards")
+        causes = {at: causes[key_of(video)] for at, video in videos.items() if key_of(video) in causes}
+        tracks = {at: found.get(PEOPLE) for at, found in tracking.found().items()}
+
+        requests = {
+            at: Request(source, dict.fromkeys((PEOPLE, *streams_for(source, extract.streams)), at), tracks.get(at))
+            for at, source in clips.items()
+            if at not in causes
+        }
+        folders = {part: folder / part for part in (PEOPLE, *extract.streams)}
+        order = Order(Engine(Extractor, extract, (("skeletons", tuple(skeletons)),)), folders, requests)
         causes |= fill("Extracting", [order], *where)
-        shards = order.found()
-        for number, job in enumerate(jobs):
-            found = job.key in shards
-            yield number, next(read_shard(shards[job.key], [job.key]))[1] if found else InputError(causes[job.key])
+        yield from ((int(at), InputError(cause)) for at, cause in causes.items())
+        found = {at: parts for at, parts in order.found().items() if at not in causes}
+        stored = [{part: (f"{part}/{shard.name}", at) for part, (shard, _) in found[at].items()} for at in found]
+        numbers = list(map(int, found))
+        yield from ((numbers[index], people) for index, people in read_clips(folder, stored))

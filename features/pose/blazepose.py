@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from features.errors import InputError
+from features.inference import loading
 from features.skeletons import SKELETONS
 
 SKELETON = SKELETONS["blazepose33"]
@@ -45,37 +45,24 @@ def window_around(hips: np.ndarray, up: np.ndarray) -> np.ndarray:
 
 
 class BlazePose:
-    """Safe to call from several threads: each gets an interpreter of its own."""
-
     def __init__(self, path: Path) -> None:
-        self._own = threading.local()
-        try:
-            self._model = _without_segmentation(path)
-            with _silenced():
-                self._interpreter()
-        except Exception as error:  # A file that is not a model can trip the parser anywhere.
-            raise InputError(
-                f"{path}: is not a BlazePose landmark model; `hlstcm fetch-pose FOLDER` gets one"
-            ) from error
+        from ai_edge_litert.interpreter import Interpreter
+
+        with loading(path, "a BlazePose landmark model"), _silenced():
+            self._interpreter = Interpreter(model_content=_without_segmentation(path), num_threads=1)
+            self._interpreter.allocate_tensors()
+        self._entry = self._interpreter.get_input_details()[0]["index"]
+        self._exits = [each["index"] for each in self._interpreter.get_output_details()]
+        self._lock = threading.Lock()
 
     def estimate(self, crop: np.ndarray, window: np.ndarray) -> Pose:
-        interpreter, entry, exits = self._interpreter()
-        np.multiply(crop, np.float32(1 / 255), out=interpreter.tensor(entry)()[0])
-        interpreter.invoke()
-        landmarks, presence, heatmaps = (interpreter.get_tensor(each)[0] for each in exits)
+        with self._lock:
+            np.multiply(crop, np.float32(1 / 255), out=self._interpreter.tensor(self._entry)()[0])
+            self._interpreter.invoke()
+            landmarks, presence, heatmaps = (self._interpreter.get_tensor(each)[0] for each in self._exits)
         landmarks = landmarks.reshape(_LANDMARKS, 5)
         points = _sharpened(landmarks[:, :2] / SIZE, heatmaps) @ window[:2, :2].T + window[:2, 2]
         return Pose(points[:33], _sigmoid(landmarks[:33, 3]), float(presence[0]), points[33], points[34] - points[33])
-
-    def _interpreter(self) -> tuple[Any, int, list[int]]:
-        if not hasattr(self._own, "loaded"):
-            from ai_edge_litert.interpreter import Interpreter
-
-            interpreter = Interpreter(model_content=self._model, num_threads=1)
-            interpreter.allocate_tensors()
-            exits = [each["index"] for each in interpreter.get_output_details()]
-            self._own.loaded = interpreter, interpreter.get_input_details()[0]["index"], exits
-        return self._own.loaded
 
 
 @contextmanager
@@ -95,7 +82,7 @@ def _without_segmentation(path: Path) -> bytes:
     """The model with only the steps that lead to `_OUTPUTS`. Its silhouette would take two fifths of the time."""
     from ai_edge_litert.tools import flatbuffer_utils
 
-    model = flatbuffer_utils.convert_bytearray_to_object(path.read_bytes())
+    model: Any = flatbuffer_utils.convert_bytearray_to_object(path.read_bytes())
     graph = model.subgraphs[0]
     by_shape = {tuple(graph.tensors[output].shape): output for output in graph.outputs}
     graph.outputs = [by_shape[shape] for shape in _OUTPUTS]

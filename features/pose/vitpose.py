@@ -1,87 +1,71 @@
 """ViTPose (Xu et al., 2022) through transformers: each person's joints from their box, in batches."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from features.devices import fast_dtype
-from features.errors import InputError, first_line
-from features.people import People
-from features.pretrained import load_pretrained
-from features.skeletons import SKELETONS
-from features.streams.picture import Picture, body_size
+from features.errors import NetworkError
+from features.inference import load_pretrained, loading
+from features.video.picture import Picture, body_size
 
-_SKELETON = SKELETONS["coco17"]
-
-Poses = list[dict[str, Tensor]]
-"""One frame's: the `keypoints` and `scores` of each person."""
+_JOINTS = 17
 
 
 @dataclass(frozen=True, eq=False)
-class Bodies:
-    """One frame's people as the network takes them, waiting for a batch."""
+class Body:
+    """One person as the network takes them."""
 
-    pixels: Tensor
-    boxes: list[list[float]]
+    pixels: np.ndarray
+    box: list[float]
     """Left, top, width and height, in the image that they were cut from."""
     smaller: int
     """How many times smaller than the frame that image is."""
 
 
 class VitPose:
+    """The network is loaded at its first batch, so a process that only prepares never holds it."""
+
     def __init__(self, folder: Path, device: torch.device) -> None:
-        from transformers import VitPoseForPoseEstimation, VitPoseImageProcessor
+        from transformers import VitPoseImageProcessor
 
-        try:
+        self._folder, self._device = folder, device
+        with loading(folder, "a ViTPose model"):
             self._processor = VitPoseImageProcessor.from_pretrained(folder, local_files_only=True)
-            network = load_pretrained(VitPoseForPoseEstimation, folder)
-        except InputError:
-            raise
-        except Exception as error:  # transformers has many errors for files that are not what it expects.
-            raise InputError(f"{folder}: is not a ViTPose model ({first_line(error)})") from error
-        config = network.config
-        if config.num_labels != len(_SKELETON.joints):
-            raise InputError(f"{folder}: gives {config.num_labels} joints, and not COCO's {len(_SKELETON.joints)}")
-        self._network, self._device = network.to(device), device
-        self._has_experts = getattr(config.backbone_config, "num_experts", 1) > 1
 
-    def prepare(self, picture: Picture, people: People) -> Bodies | None:
-        """Safe to call from several threads."""
-        corners = people.boxes[people.present]
+    @cached_property
+    def _network(self) -> Any:
+        from transformers import VitPoseForPoseEstimation
+
+        with loading(self._folder, "a ViTPose model"):
+            network = load_pretrained(VitPoseForPoseEstimation, self._folder).to(self._device)
+        if network.config.num_labels != _JOINTS:
+            raise NetworkError(f"{self._folder}: gives {network.config.num_labels} joints, and not COCO's {_JOINTS}")
+        return network
+
+    def prepare(self, picture: Picture, corners: np.ndarray) -> list[Body]:
         if not len(corners):
-            return None
+            return []
         image, smaller = picture.level(float(body_size(corners).min()) / self._processor.size["height"])
         boxes = (np.hstack([corners[:, :2], np.maximum(corners[:, 2:] - corners[:, :2], 1)]) / smaller).tolist()
         inputs = self._processor(image, boxes=[boxes], input_data_format="channels_last", return_tensors="pt")
-        return Bodies(inputs["pixel_values"], boxes, smaller)
+        return [Body(*each, smaller) for each in zip(inputs["pixel_values"].numpy(), boxes, strict=True)]
 
-    def finish(
-        self, frames: Sequence[People], prepared: Sequence[Bodies | None], estimated: Iterable[Poses]
-    ) -> list[People]:
-        """The frames with their joints added."""
-        poses = iter(estimated)
-        results = []
-        for people, bodies in zip(frames, prepared, strict=True):
-            joints = np.full((*people.ids.shape, len(_SKELETON.joints), 3), np.nan, np.float32)
-            if bodies:
-                found = np.stack([np.column_stack([pose["keypoints"], pose["scores"]]) for pose in next(poses)])
-                joints[people.present] = np.where(found[..., 2:] > 0, found, np.nan)
-                joints[..., :2] *= bodies.smaller
-            scores = joints[..., 2].clip(0, 1)
-            results.append(replace(people, keypoints=joints[..., :2], scores=scores, skeleton=_SKELETON))
-        return results
-
-    @torch.inference_mode()
-    def estimate(self, waiting: Sequence[Bodies]) -> list[Poses]:
-        """By one pass through the network."""
-        pixels = torch.cat([bodies.pixels for bodies in waiting]).to(self._device)
-        coco = torch.zeros(len(pixels), dtype=torch.long, device=self._device) if self._has_experts else None
-        dtype = fast_dtype(self._device)
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            outputs = self._network(pixels, dataset_index=coco)
+    def __call__(self, bodies: Sequence[Body]) -> Iterator[np.ndarray]:
+        """(joints, 3) for each: x, y and confidence."""
+        network, device = self._network, self._device
+        pixels = torch.from_numpy(np.stack([body.pixels for body in bodies])).to(device)
+        has_experts = getattr(network.config.backbone_config, "num_experts", 1) > 1
+        coco = torch.zeros(len(pixels), dtype=torch.long, device=device) if has_experts else None
+        with torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16):
+            outputs = network(pixels, dataset_index=coco)
         outputs.heatmaps = outputs.heatmaps.float().cpu()
-        return self._processor.post_process_pose_estimation(outputs, boxes=[bodies.boxes for bodies in waiting])
+        (poses,) = self._processor.post_process_pose_estimation(outputs, boxes=[[body.box for body in bodies]])
+        for body, pose in zip(bodies, poses, strict=True):
+            joints = np.column_stack([pose["keypoints"] * body.smaller, pose["scores"].clip(max=1)])
+            yield np.where(joints[:, 2:] > 0, joints, np.nan)

@@ -1,87 +1,79 @@
-"""The appearance and group streams: a backbone's description of each person, and of the people together."""
+"""The appearance stream: a pretrained backbone's description of each person."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from features.people import MIRRORED, People
-from features.streams.backbone import Backbone
-from features.streams.crops import Cropper, group_boxes
-from features.streams.picture import Picture, squares_around
-from features.streams.settings import ExtractSettings
+from features.inference import Networks, forward
+from features.people import People
+from features.ranges import require_within
+from features.streams.stream import Stream, View
+from features.video.change_detection import PersonChanges
+from features.video.picture import squares_around, window_of
+from features.weights import find_weights
 
-_Subject = tuple[str, tuple[int, ...]]
-"""A stream, and the ids of those whom one of its crops shows."""
+Ids = tuple[int, ...]
+"""Those whom a crop shows."""
+Crops = dict[Ids, np.ndarray | None]
+"""One frame's. None where nobody in the crop has moved, so that its last description stands."""
 
-
-@dataclass(eq=False)
-class _Description:
-    values: np.ndarray | None = None
-    """(plain or mirrored, width), once its batch has run."""
+_ALEXNET_SIZE = 224
 
 
-@dataclass(frozen=True, eq=False)
-class Crops:
-    """One frame's crops, waiting for a batch."""
+@dataclass(frozen=True)
+class AppearanceSettings:
+    backbone: str = "timm/resnet18.a1_in1k"
+    """A timm or DINOv2 model, by hub name or folder. Or "alexnet" for its fc6 layer, or a file of AlexNet's weights."""
+    size: int = 112
+    """The side of a crop, in pixels. AlexNet always gets 224."""
+    stage: int = -3
+    """Which of the backbone's feature maps, counted back from the last (-1). Earlier ones keep more of the posture."""
+    grid: int = 3
+    """The map is pooled to grid x grid cells."""
+    context: float | None = 1.2
+    """The crop is a square of this many body heights around the person. With null it is their box, stretched."""
 
-    descriptions: Mapping[_Subject, _Description]
-    """Those of people who have not moved are shared with the frame before."""
-    awaited: Sequence[_Description]
-    pixels: Tensor | None
-    """A crop for each of `awaited`."""
+    def __post_init__(self) -> None:
+        require_within(self, 32, 1024, "size")
+        require_within(self, -64, -1, "stage")
+        require_within(self, 1, 16, "grid")
+        require_within(self, 0.5, 4, "context")
 
 
-class Appearance:
-    def __init__(self, settings: ExtractSettings, device: torch.device) -> None:
-        self._streams = [name for name in ("appearance", "group") if name in settings.streams]
-        self._context = settings.appearance.context
-        self._backbone = Backbone(settings.appearance, device)
-        self._cropper = Cropper(self._backbone.size, device)
+class Appearance(Stream):
+    version = 1
+    section, Settings, weights = "appearance", AppearanceSettings, ("backbone",)
 
-    def prepare(
-        self, picture: Picture, people: People, before: Crops | None = None, unmoved: Set[int] = frozenset()
-    ) -> Crops:
-        """Safe to call from several threads. `before` is what this gave for the clip's last frame."""
-        windows, known = self._windows(people), before.descriptions if before else {}
-        kept = {subject: known[subject] for subject in windows if subject in known and unmoved >= set(subject[1])}
-        new = {subject: _Description() for subject in windows if subject not in kept}
-        pixels = self._cropper.cut(picture, np.stack([windows[subject] for subject in new])) if new else None
-        return Crops(kept | new, list(new.values()), pixels)
+    def __init__(self, settings: AppearanceSettings, networks: Networks) -> None:
+        super().__init__(settings, networks)
+        self._path = networks.get(find_weights, settings.backbone)
+        self._size = _ALEXNET_SIZE if self._path.is_file() else settings.size
+        self._changes, self._cropped = PersonChanges(), set[Ids]()
+        self._descriptions: dict[Ids, np.ndarray] = {}
 
-    def describe(self, pixels: Sequence[Tensor]) -> np.ndarray:
-        """Several frames' `Crops.pixels` -> (crops, plain or mirrored, width), by one pass through the backbone."""
-        return self._backbone.describe(self._cropper.gather(pixels)).swapaxes(0, 1)
+    def boxes(self, people: People) -> dict[Ids, np.ndarray]:
+        """What to crop in one frame."""
+        context = self.settings.context
+        own = people.boxes_by_id(0).items()
+        return {(person,): box if context is None else squares_around(box, context) for person, box in own}
 
-    def finish(
-        self, frames: Sequence[People], prepared: Sequence[Crops], described: Iterable[np.ndarray]
-    ) -> list[People]:
-        """The frames with their streams added. Those of a clip come in order."""
-        awaited = [description for crops in prepared for description in crops.awaited]
-        for description, values in zip(awaited, described, strict=True):
-            description.values = values
-        return [self._with_streams(people, crops) for people, crops in zip(frames, prepared, strict=True)]
+    def prepare(self, view: View) -> Crops:
+        still, boxes = self._changes.still(view.picture, view.people), self.boxes(view.people)
+        known, self._cropped = {ids for ids in self._cropped if still.issuperset(ids)}, set(boxes)
+        return {ids: None if ids in known else view.picture.crop(window_of(boxes[ids]), self._size) for ids in boxes}
 
-    def _windows(self, people: People) -> dict[_Subject, np.ndarray]:
-        ids, boxes = people.ids[people.present], people.boxes[people.present]
-        windows: dict[_Subject, np.ndarray] = {}
-        if "appearance" in self._streams:
-            squares = boxes if self._context is None else squares_around(boxes, self._context)
-            windows |= {("appearance", (person,)): box for person, box in zip(ids.tolist(), squares, strict=True)}
-        if "group" in self._streams:
-            groups, members = group_boxes(boxes, people.teams[people.present])
-            windows |= {("group", tuple(ids[members == team].tolist())): box for team, box in enumerate(groups)}
-        return windows
+    def describe(self, frames: Sequence[People], prepared: Sequence[Crops]) -> list[np.ndarray]:
+        from features.streams.backbone import Backbone
 
-    def _with_streams(self, people: People, crops: Crops) -> People:
-        shape = (2, *people.ids.shape, self._backbone.width)
-        values: dict[str, np.ndarray] = {name: np.full(shape, np.nan, np.float16) for name in self._streams}
-        for (name, ids), description in crops.descriptions.items():
-            assert description.values is not None
-            values[name][:, np.isin(people.ids, ids)] = description.values[:, None]
-        streams = dict(people.streams)
-        for name, (plain, mirrored) in values.items():
-            streams |= {name: plain, name + MIRRORED: mirrored}
-        return replace(people, streams=streams)
+        settings, described = self.settings, []
+        backbone = self.networks.get(
+            Backbone, self._path, self._size, settings.stage, settings.grid, self.networks.device
+        )
+        new = iter(forward(backbone, [crop for crops in prepared for crop in crops.values() if crop is not None]))
+        for people, crops in zip(frames, prepared, strict=True):
+            self._descriptions = {ids: self._descriptions[ids] if crops[ids] is None else next(new) for ids in crops}
+            described.append(np.full((2, people.slots, backbone.width), np.nan, np.float16))
+            for ids, description in self._descriptions.items():
+                described[-1][:, np.isin(people.ids[0], ids)] = description[:, None]
+        return described

@@ -9,43 +9,34 @@ import torch
 from torch import Tensor, nn
 
 from features.devices import fast_dtype
-from features.errors import InputError, first_line
-from features.pretrained import load_pretrained
-from features.streams.settings import AppearanceSettings
-from features.streams.weights import find_backbone
+from features.errors import NetworkError
+from features.inference import load_pretrained, loading
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_ALEXNET_SIZE = 224
 
 
 class Backbone:
-    """Describes crops and their mirror images."""
+    """Describes crops and their mirror images. `path` is a model's folder, or a file of AlexNet's weights."""
 
-    def __init__(self, settings: AppearanceSettings, device: torch.device) -> None:
-        path = find_backbone(settings.backbone)
-        self.size = _ALEXNET_SIZE if path.is_file() else settings.size
-        self._grid, self._dtype = settings.grid, fast_dtype(device)
-        try:
-            network, (mean, std) = _load_alexnet(path) if path.is_file() else _load_folder(path, settings)
-            self.network = network.eval().to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            self.mean, self.std = (255 * torch.tensor(each, device=device).view(3, 1, 1) for each in (mean, std))
-            self.width = self.describe(torch.zeros(1, 3, self.size, self.size, device=device)).shape[-1]
-        except (InputError, torch.OutOfMemoryError):
-            raise
-        except Exception as error:  # Each library has errors of its own for files that are not what it expects.
-            raise InputError(f'backbone "{settings.backbone}" cannot be used: {first_line(error)}') from error
+    def __init__(self, path: Path, size: int, stage: int, grid: int, device: torch.device) -> None:
+        self._grid, self._device, self._dtype = grid, device, fast_dtype(device)
+        with loading(path, "a backbone"), torch.inference_mode():
+            network, (mean, std) = _load_alexnet(path) if path.is_file() else _load_folder(path, size, stage)
+            self._network = network.eval().to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self._mean, self._std = (255 * torch.tensor(each, device=device) for each in (mean, std))
+            self.width = self([np.zeros((size, size, 3), np.uint8)]).shape[-1]
 
-    @torch.inference_mode()
-    def describe(self, crops: Tensor) -> np.ndarray:
-        """(crops, 3, size, size) from 0 to 255 -> (plain or mirrored, crops, channels x grid x grid) float16."""
-        images = ((crops - self.mean) / self.std).to(self._dtype, memory_format=torch.channels_last)
+    def __call__(self, crops: Sequence[np.ndarray]) -> np.ndarray:
+        """RGB crops -> (crops, plain or mirrored, channels x grid x grid) float16."""
+        pixels = torch.from_numpy(np.stack(crops)).to(self._device)
+        images = ((pixels - self._mean) / self._std).to(self._dtype).permute(0, 3, 1, 2)
         # A CPU is fastest on a few crops at a time, whose activations stay in its cache.
         chunks = images.split(len(images) if images.is_cuda else 8)
         described = [self._pooled(torch.cat([chunk, chunk.flip(-1)])).unflatten(0, (2, -1)) for chunk in chunks]
-        return torch.cat(described, dim=1).half().cpu().numpy()
+        return torch.cat(described, dim=1).transpose(0, 1).half().cpu().numpy()
 
     def _pooled(self, images: Tensor) -> Tensor:
-        features = self.network(images.contiguous(memory_format=torch.channels_last)).float()
+        features = self._network(images.contiguous(memory_format=torch.channels_last)).float()
         if features.ndim == 4:
             features = nn.functional.adaptive_avg_pool2d(features, self._grid)
         return features.flatten(1)
@@ -80,24 +71,24 @@ def _load_alexnet(path: Path) -> _Loaded:
     return network, _IMAGENET
 
 
-def _load_folder(folder: Path, settings: AppearanceSettings) -> _Loaded:
+def _load_folder(folder: Path, size: int, stage: int) -> _Loaded:
     config = json.loads((folder / "config.json").read_bytes())
     if "architecture" in config:
         import timm
 
         given = config.get("pretrained_cfg", config)
-        size = {"img_size": settings.size} if given.get("fixed_input_size") else {}
+        fixed = {"img_size": size} if given.get("fixed_input_size") else {}
         name = f"local-dir:{folder}"
-        timm.create_model(name, pretrained=True, **size)  # Only the whole network is checked for missing weights.
-        network = timm.create_model(name, pretrained=True, features_only=True, out_indices=(settings.stage,), **size)
+        timm.create_model(name, pretrained=True, **fixed)  # Only the whole network is checked for missing weights.
+        network = timm.create_model(name, pretrained=True, features_only=True, out_indices=(stage,), **fixed)
         return _OneMap(network), (given.get("mean", _IMAGENET[0]), given.get("std", _IMAGENET[1]))
 
     from transformers import MODEL_FOR_BACKBONE_MAPPING, AutoConfig
 
     kind = type(AutoConfig.from_pretrained(folder, trust_remote_code=False))
     if kind not in MODEL_FOR_BACKBONE_MAPPING:
-        raise InputError(f'backbone "{settings.backbone}" gives no feature maps; choose a timm or DINOv2 model')
-    network = load_pretrained(MODEL_FOR_BACKBONE_MAPPING[kind], folder, out_indices=[settings.stage])
+        raise NetworkError(f"{folder}: gives no feature maps; choose a timm or DINOv2 model as the backbone")
+    network = load_pretrained(MODEL_FOR_BACKBONE_MAPPING[kind], folder, out_indices=[stage])
     processor = folder / "preprocessor_config.json"
     given = json.loads(processor.read_bytes()) if processor.is_file() else {}
     return _OneMap(network), (given.get("image_mean", _IMAGENET[0]), given.get("image_std", _IMAGENET[1]))

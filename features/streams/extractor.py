@@ -1,112 +1,110 @@
 """From clips and their tracks to people with all their streams. Each clip is decoded once."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from functools import cached_property
-from typing import TYPE_CHECKING
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from features.clips import Source
-from features.errors import InputError
 from features.formats.supplied import read_supplied
+from features.inference import ClipProcessor, Job, Networks
 from features.people import NOBODY, People
 from features.skeletons import Skeleton
-from features.streams.collecting import Collector
-from features.streams.settings import ExtractSettings
-from features.video.ahead import run_ahead
-from features.video.reading import SAME_TIME_S, read_frames
+from features.streams.propagation import Propagator
+from features.streams.settings import STREAMS, ExtractSettings
+from features.tracking.tracker import span_of
+from features.video.picture import Picture
+from features.video.reading import SAME_TIME_S, Frame, Sampler, read_frames
 
 if TYPE_CHECKING:
     import torch
 
-    from features.streams.session import Inputs, Networks, Outputs, Session, Step
-
-Job = tuple[Source, People | None]
-"""A clip, and the tracker's people at its key frames; None if it supplies its own boxes or poses."""
-
-BATCH_PEOPLE = {"cpu": 32, "cuda": 256}
+IN_MEMORY_BYTES = 8 << 20
+"""A clip's stream that outgrows this moves to a temporary file."""
+_BATCH_PEOPLE = 32
 
 
-class Extractor:
-    """`decoders` threads decode clips side by side and do each frame's own work; the caller's runs the batches.
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One frame's people, and what each stream has prepared."""
 
-    `relay` runs the batches in its place, through a `Networks.forward` elsewhere, such as on another machine's GPU.
-    """
+    people: People
+    prepared: Mapping[str, Any]
+
+
+class Session:
+    """One clip's extraction, a frame at a time. Whole clips and live feeds both go through here."""
+
+    def __init__(self, settings: ExtractSettings, networks: Networks) -> None:
+        self._streams = {name: STREAMS[name](settings.of(name), networks) for name in settings.streams}
+        self._sampler, self._propagator = Sampler(settings.fps), Propagator()
+        self._key: People | None = None
+
+    def push(self, frame: Frame, tracked: People | None) -> People | None:
+        """The people in `frame`, or None if it is not due. `tracked` is one frame of people, if this is a key frame."""
+        self._key = tracked or self._key
+        if not self._sampler.due(frame.time_s):
+            return None
+        key, self._key = self._key, None
+        return self.describe([self.prepare(frame, key)])[0]
+
+    def prepare(self, frame: Frame, key: People | None) -> Step:
+        view = self._propagator.step(Picture(frame.pixels), frame.time_s, key)
+        return Step(view.people, {name: stream.prepare(view) for name, stream in self._streams.items()})
+
+    def describe(self, steps: Sequence[Step]) -> list[People]:
+        frames = [step.people for step in steps]
+        for name, stream in self._streams.items():
+            values = stream.describe(frames, [step.prepared[name] for step in steps])
+            frames = [stream.attach(name, *each) for each in zip(frames, values, strict=True)]
+        return frames
+
+
+class Extractor(ClipProcessor[Step]):
+    extract = ClipProcessor.process
 
     def __init__(
         self,
         settings: ExtractSettings,
         device: "torch.device | str | None" = None,
         skeletons: Sequence[Skeleton] = (),
-        decoders: int = 1,
-        relay: "Callable[[Inputs], Outputs] | None" = None,
     ) -> None:
-        self.settings = settings
-        self._device, self._skeletons, self._decoders, self._relay = device, skeletons, decoders, relay
+        self.settings, self._networks, self._skeletons = settings, Networks(device), skeletons
 
-    @cached_property
-    def _networks(self) -> "Networks":
-        from features.streams.session import Networks
-
-        return Networks(self.settings, self._device, self._relay)
-
-    def session(self) -> "Session":
+    def session(self, source: Source | None = None) -> Session:
         """For frames that arrive one by one. It gives what `extract` gives for the same frames."""
-        from features.streams.session import Session
+        streams = streams_for(source, self.settings.streams) if source else self.settings.streams
+        return Session(replace(self.settings, streams=streams), self._networks)
 
-        return Session(self._networks)
-
-    def extract(
-        self, jobs: Sequence[Job], on_progress: Callable[[], None] | None = None
-    ) -> Iterator[tuple[int, People | InputError]]:
-        """(job number, result) as each clip is done. A bad clip is a result; a network that cannot be had is raised."""
-        on_progress = on_progress or (lambda: None)
-        videos = [number for number, (source, _) in enumerate(jobs) if source.video]
-        for number, (source, tracked) in enumerate(jobs):
-            if not source.video:
-                try:
-                    yield number, tracked or read_supplied(source, self._skeletons)
-                except InputError as error:
-                    yield number, error
-                on_progress()
-        if videos:
-            for place, result in self._extract_videos([jobs[number] for number in videos], on_progress):
-                yield videos[place], result
-
-    def _extract_videos(
-        self, jobs: Sequence[Job], on_progress: Callable[[], None]
-    ) -> Iterator[tuple[int, People | InputError]]:
-        on_gpu = self._networks.load(with_pose=any(source.poses is None for source, _ in jobs))
-        batch = BATCH_PEOPLE["cuda" if on_gpu else "cpu"]
-        clips: defaultdict[int, Collector] = defaultdict(Collector)
-        waiting: list[tuple[int, Step]] = []
-        people = 0
-        with closing(run_ahead(lambda job: self._steps(*jobs[job]), len(jobs), self._decoders, batch // 2)) as items:
-            for number, item in items:
-                on_progress()
-                if item is not None and not isinstance(item, InputError):
-                    waiting.append((number, item))
-                    people += max(1, int(item.people.present.sum()))
-                    if people < batch:
-                        continue
-                finished = self._networks.finish([step for _, step in waiting])
-                for (owner, _), frame in zip(waiting, finished, strict=True):
-                    clips[owner].add(frame)
-                waiting, people = [], 0
-                if item is None or isinstance(item, InputError):  # Given at once: the next clip may hang.
-                    collector = clips.pop(number, Collector())
-                    yield number, item or collector.finish()
-
-    def _steps(self, source: Source, tracked: People | None) -> Iterator["Step"]:
-        keys = (tracked or read_supplied(source, self._skeletons)).widened(1)
-        session, used = self.session(), None
+    def prepare(self, job: Job) -> Iterator[Step]:
+        source, tracked = job
+        if not source.video:
+            return
+        if tracked:
+            keys = span_of(tracked, source).widened(1)
+        elif source.needs_tracking and not self.settings.needs_tracks:
+            keys = People.nobody(np.zeros(1))
+        else:
+            keys = read_supplied(source, self._skeletons).widened(1)
+        session, used = self.session(source), None
         for frame in read_frames(source, self.settings.fps):
             seen = int(np.searchsorted(keys.times_s, frame.time_s + SAME_TIME_S))
-            key = None if seen == used else _latest(keys, seen)
+            yield session.prepare(frame, None if seen == used else _latest(keys, seen))
             used = seen
-            yield session.step(frame, key)
+
+    def finish(self, job: Job, items: Iterable[Step]) -> People:
+        source, tracked = job
+        if not source.video:
+            return tracked or read_supplied(source, self._skeletons)
+        session = self.session(source)
+        return collected(People.joined(session.describe(batch)) for batch in _batches(items))
+
+
+def streams_for(source: Source, streams: Sequence[str]) -> tuple[str, ...]:
+    """Those that are computed for a clip: none without video, and no poses where it brings its own."""
+    return tuple(name for name in streams if source.video and not (name == "pose" and source.poses))
 
 
 def _latest(keys: People, seen: int) -> People:
@@ -114,5 +112,38 @@ def _latest(keys: People, seen: int) -> People:
     if seen:
         return keys.at(slice(seen - 1, seen))
     if not keys.frames:
-        return People.from_boxes(np.zeros(1), np.full((1, keys.slots, 4), np.nan))
+        return People.nobody(np.zeros(1)).widened(keys.slots)
     return keys.at(slice(1)).rearranged(np.full((1, keys.slots), NOBODY))
+
+
+def _batches(steps: Iterable[Step]) -> Iterator[list[Step]]:
+    batch, people = [], 0
+    for step in steps:
+        batch.append(step)
+        people += max(1, int(step.people.present.sum()))
+        if people >= _BATCH_PEOPLE:
+            yield batch
+            batch, people = [], 0
+    if batch:
+        yield batch
+
+
+def collected(parts: Iterable[People]) -> People:
+    """Stretches of a clip that have the same slots and streams, joined in memory that hardly grows with the clip."""
+    bare, files = [], dict[tuple[str, str], IO[bytes]]()
+    for part in parts:
+        bare.append(replace(part, streams={}, scene={}))
+        for kind in ("streams", "scene"):
+            for name, values in getattr(part, kind).items():
+                if (kind, name) not in files:
+                    files[kind, name] = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+                files[kind, name].write(values.tobytes())
+    people = People.joined(bare)
+    found: dict[str, Any] = {"streams": {}, "scene": {}}
+    for (kind, name), file in files.items():
+        with file:
+            large = file.tell() > IN_MEMORY_BYTES
+            file.seek(0)
+            values = np.memmap(file, np.float16, "c") if large else np.frombuffer(bytearray(file.read()), np.float16)
+        found[kind][name] = values.reshape(*people.ids.shape[: 2 if kind == "streams" else 1], -1)
+    return replace(people, **found)

@@ -4,7 +4,6 @@ It is not shown a picture in which nothing has moved. While everybody is large, 
 full size, and the others at half.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -13,9 +12,9 @@ import numpy as np
 
 from features.errors import InputError
 from features.people import People
-from features.tracking.following import Detections, Follower
+from features.tracking.box_tracking import BoxTracker, Detections
 from features.tracking.settings import TrackSettings
-from features.tracking.stillness import Stillness
+from features.video.change_detection import PictureChanges
 from features.video.reading import SAME_TIME_S, Frame
 
 Detect = Callable[[Sequence[np.ndarray]], list[Detections]]
@@ -27,8 +26,9 @@ _LARGE_PX = 160
 
 @dataclass(frozen=True, eq=False)
 class KeyFrame:
-    clip: "KeyFrames"
     time_s: float
+    size: tuple[int, int]
+    """The frame's own width and height."""
     picture: np.ndarray
     still: bool
     """Whether the detections of the key frame before it serve for this one too."""
@@ -37,61 +37,48 @@ class KeyFrame:
 
 
 class KeyFrames:
-    """Those of one clip. `add` may run ahead of `followed`, on another thread."""
+    """Those of one clip. `prepare` and `track` share no state, so one may run far ahead of the other."""
 
     def __init__(self, settings: TrackSettings, resized: Callable[[np.ndarray], np.ndarray], any_size: bool) -> None:
         self._settings, self._resized, self._any_size = settings, resized, any_size
-        self._stillness, self._survey_s = Stillness(), -np.inf
-        self._follower: Follower | None = None
+        self._changes, self._survey_s = PictureChanges(), -np.inf
+        self._size: tuple[int, int] | None = None
+        self._tracker: BoxTracker | None = None
         self._halved = False
 
-    def add(self, frame: Frame) -> KeyFrame:
+    def prepare(self, frame: Frame) -> KeyFrame:
         height, width = frame.pixels.shape[:2]
-        self._follower = self._follower or Follower(self._settings, width, height)
-        if self._follower.size != (width, height):
-            before = "{} x {}".format(*self._follower.size)
+        self._size = self._size or (width, height)
+        if self._size != (width, height):
+            before = "{} x {}".format(*self._size)
             raise InputError(f"frame {frame.index} is {width} x {height}, but the frames before it are {before}")
         picture = self._resized(frame.pixels)
-        still = self._stillness.holds(picture, frame.time_s)
+        still = self._changes.still(picture, frame.time_s)
         may_halve = self._any_size and picture[..., 0].size >= (2 * self._settings.min_size_px) ** 2
         survey = may_halve and not still and frame.time_s + SAME_TIME_S >= self._survey_s + _SURVEY_EVERY_S
         self._survey_s = frame.time_s if survey else self._survey_s
-        return KeyFrame(self, frame.time_s, picture, still, survey)
+        return KeyFrame(frame.time_s, self._size, picture, still, survey)
 
-    def surveyed(self, key: KeyFrame, found: Detections) -> None:
+    def track(self, keys: Sequence[KeyFrame], detect: Detect) -> list[People]:
+        """The people in the next few key frames, by as few batches as can be."""
+
+        def detected(pictures: dict[KeyFrame, np.ndarray]) -> dict[KeyFrame, Detections]:
+            return dict(zip(pictures, detect(list(pictures.values())), strict=True))
+
+        found, full, half = detected({key: key.picture for key in keys if key.survey}), {}, {}
+        for key in keys:
+            if key.survey:
+                self._halved = self._all_large(key, found[key])
+            elif self._halved and not key.still:
+                half[key] = cv2.resize(key.picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            elif not key.still:
+                full[key] = key.picture
+        found |= detected(full) | detected(half)
+        self._tracker = self._tracker or BoxTracker(self._settings, *keys[0].size)
+        return [self._tracker.step(key.time_s, key.picture, found.get(key)) for key in keys]
+
+    def _all_large(self, key: KeyFrame, found: Detections) -> bool:
         boxes = found.boxes[found.scores >= self._settings.confidence]
         heights = boxes[:, 3] - boxes[:, 1]
         near = heights[heights >= self._settings.least_height(heights.max(initial=0))]
-        self._halved = bool(len(near)) and near.min() * len(key.picture) >= _LARGE_PX
-
-    def shown(self, key: KeyFrame) -> np.ndarray:
-        if not self._halved:
-            return key.picture
-        return cv2.resize(key.picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-
-    def step(self, key: KeyFrame, found: Detections | None) -> People:
-        assert self._follower
-        return self._follower.step(key.time_s, key.picture, found)
-
-
-def followed(keys: Sequence[KeyFrame], detect: Detect) -> list[People]:
-    """Each key frame's people, by as few batches as can be. Those of one clip come in order."""
-    found, pictures = _detected({key: key.picture for key in keys if key.survey}, detect), {}
-    for key in keys:
-        if key.survey:
-            key.clip.surveyed(key, found[key])
-        elif not key.still:
-            pictures[key] = key.clip.shown(key)
-    found |= _detected(pictures, detect)
-    return [key.clip.step(key, found.get(key)) for key in keys]
-
-
-def _detected(pictures: dict[KeyFrame, np.ndarray], detect: Detect) -> dict[KeyFrame, Detections]:
-    batches = defaultdict(list)
-    for key, picture in pictures.items():
-        batches[picture.shape].append(key)
-    return {
-        key: found
-        for batch in batches.values()
-        for key, found in zip(batch, detect([pictures[each] for each in batch]), strict=True)
-    }
+        return bool(len(near) and near.min() * len(key.picture) >= _LARGE_PX)

@@ -10,6 +10,9 @@ from features.boxes import sizes
 from features.people import NOBODY, People
 from features.tracking.association import Association, Identity, surprise
 
+VERSION = 1
+"""Names the shards of supplied boxes and poses. Raise it when the same people get other ids."""
+
 _LIMIT = 22.0
 """Supplied people are nearly all real, so a poor fit is more likely the same person than a new one."""
 _LIMIT_WITH_POSES = 44.0

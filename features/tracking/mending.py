@@ -171,6 +171,8 @@ def _filled(people: People) -> People:
     if not people.present.all():
         gaps = _Gaps(people.present, people.times_s, people.ids)
         ids, teams, boxes = gaps.held(ids), gaps.held(teams), gaps.blended(boxes)
+        if people.box_scores is not None:  # Nobody saw a box that fills a gap.
+            people = replace(people, box_scores=np.where(ids == people.ids, people.box_scores, np.float32(0)))
     if keypoints is not None and not (known := np.isfinite(keypoints[..., 0])).all():
         gaps = _Gaps(known, people.times_s, ids)
         keypoints, scores = gaps.blended(keypoints), None if scores is None else gaps.blended(scores)

@@ -11,7 +11,7 @@ from features.people import People
 from features.tracking.mending import Track, tracks_of
 
 
-def write_mot(people: People, frame_times: np.ndarray, path: str | Path, first_frame: int = 1) -> None:
+def write_mot(people: People, frame_times: np.ndarray, path: str | Path) -> None:
     """A row per person and frame: `frame, id, left, top, width, height, 1, -1, -1, -1`, in order of frame.
 
     `frame_times` are those of all the frames, on the clock of `people`. A person is in the frames that lie nearest
@@ -19,7 +19,7 @@ def write_mot(people: People, frame_times: np.ndarray, path: str | Path, first_f
     """
     nearest = np.searchsorted((people.times_s[1:] + people.times_s[:-1]) / 2, frame_times)
     rows = np.concatenate([np.empty((0, 6)), *(_rows(track, frame_times, nearest) for track in tracks_of(people))])
-    rows[:, 0] += first_frame
+    rows[:, 0] += 1
     try:
         with Path(path).open("w") as file:
             np.savetxt(file, rows[np.argsort(rows[:, 0], kind="stable")], fmt="%d,%d,%.1f,%.1f,%.1f,%.1f,1,-1,-1,-1")
@@ -29,6 +29,8 @@ def write_mot(people: People, frame_times: np.ndarray, path: str | Path, first_f
 
 def sequence_fps(frames: Path) -> float | None:
     """The frame rate in the seqinfo.ini that MOTChallenge keeps beside a folder of frames, if there is one."""
+    if not frames.is_dir():
+        return None
     path, about = frames.resolve().parent / "seqinfo.ini", configparser.ConfigParser()
     try:
         about.read(path, "utf-8-sig")

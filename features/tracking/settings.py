@@ -1,6 +1,8 @@
 """What decides the tracks of a video."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 from features.ranges import require_positive, require_share, require_within
 
@@ -30,6 +32,12 @@ class TrackSettings:
         require_within(self, 32, self.max_size_px, "min_size_px")
         require_share(self, "confidence", "background_share")
         require_within(self, 1, MOST_PEOPLE, "max_people")
+
+    def networks(self) -> tuple[str, ...]:
+        return (self.detector,)
+
+    def with_networks(self, copies: Mapping[str, str]) -> Self:
+        return replace(self, detector=copies.get(self.detector, self.detector))
 
     def least_height(self, tallest: float) -> float:
         """Below it, people are in the background. Both heights are shares of the frame's."""

@@ -1,127 +1,122 @@
-"""Videos to tracked people: decoding ahead, detection in batches, and one online tracker per clip."""
+"""Videos to tracked people: key frames through the detector in batches, and one online tracker per clip."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from features.actors import tidy
 from features.clips import Source
 from features.errors import InputError
+from features.inference import ClipProcessor, Job, Networks, forward
 from features.people import People
-from features.tracking.detector import Detector
-from features.tracking.following import Detections
-from features.tracking.key_frames import Detect, KeyFrame, KeyFrames, followed
+from features.tracking.key_frames import KeyFrame, KeyFrames
 from features.tracking.mot import sequence_fps, write_mot
 from features.tracking.settings import MOST_PEOPLE, TrackSettings
-from features.video.ahead import run_ahead
-from features.video.files import clip_span
-from features.video.reading import Frame, Sampler, frame_times, read_frames
+from features.video.files import DEFAULT_FPS, clip_span
+from features.video.reading import SAME_TIME_S, Frame, Sampler, frame_times, read_frames
 
-_FRAMES_AHEAD = 16
+if TYPE_CHECKING:
+    import torch
 
+    from features.tracking.detector import Detector
 
-class Session:
-    """One clip, a frame at a time. It gives the same people as `Tracker.track`."""
-
-    def __init__(self, rate_hz: float, keys: KeyFrames, detect: Detect) -> None:
-        self._sampler, self._keys, self._detect = Sampler(rate_hz), keys, detect
-
-    def push(self, frame: Frame) -> People | None:
-        """This frame's people if it is a key frame, and otherwise None."""
-        return followed([self._keys.add(frame)], self._detect)[0] if self._sampler.due(frame.time_s) else None
+VERSION = 1
+"""Names the shards of tracks. Raise it when the same video and settings give other tracks."""
 
 
-class Tracker:
+class Tracker(ClipProcessor[KeyFrame]):
     """Finds and follows everybody. What it reports for a frame depends on no later frame.
 
-    `relay` runs another tracker's `forward` in place of this one's, such as on another machine's GPU.
+    The exception is a source with `named_actors`. Its ids must be those of `hlstcm track`, so its whole recording is
+    tracked and tidied as that command does; `span_of` then cuts out the clip.
     """
 
-    def __init__(
-        self,
-        settings: TrackSettings,
-        device: torch.device | str | None = None,
-        decoders: int = 1,
-        relay: Detect | None = None,
-    ) -> None:
-        self._settings, self._device, self._decoders, self._relay = settings, device, decoders, relay
+    def __init__(self, settings: TrackSettings, device: "torch.device | str | None" = None) -> None:
+        self._settings, self._networks = settings, Networks(device)
 
-    @cached_property
-    def _detector(self) -> Detector:
-        return Detector(self._settings, self._device)
+    @property
+    def _detector(self) -> "Detector":
+        from features.tracking.detector import Detector
 
-    def forward(self, pictures: Sequence[np.ndarray]) -> list[Detections]:
-        """All the work that suits a GPU."""
-        return self._detector.detect(pictures)
+        return self._networks.get(Detector, self._settings, self._networks.device)
 
-    def session(self) -> Session:
-        return Session(self._settings.rate_hz, self._key_frames(), self._relay or self.forward)
-
-    def _key_frames(self) -> KeyFrames:
-        return KeyFrames(self._settings, self._detector.resized, self._detector.any_size)
+    def _key_frames(self, everybody: bool = False) -> KeyFrames:
+        settings = replace(self._settings, max_people=MOST_PEOPLE) if everybody else self._settings
+        return KeyFrames(settings, self._detector.resized, self._detector.any_size)
 
     def track(
         self, sources: Sequence[Source], on_progress: Callable[[], object] | None = None
     ) -> Iterator[tuple[int, People | InputError]]:
         """Each source's index and its people at the key frames, as each one finishes. A bad clip stops no other."""
-        if not sources:
-            return
-        detector = self._detector
+        sharing = defaultdict(list)
+        for index, source in enumerate(sources):
+            sharing[tracked_part(source)].append(index)
+        results = self.process([(part, None) for part in sharing], on_progress)
+        for indices, (_, result) in zip(sharing.values(), results, strict=True):
+            yield from ((index, result) for index in indices)
 
-        def key_frames(job: int) -> Iterator[KeyFrame]:
-            return map(self._key_frames().add, read_frames(sources[job], self._settings.rate_hz))
+    def session(self) -> Callable[[Frame], People | None]:
+        """Takes one clip's frames in turn, and gives the people in each key frame. They are those of `track`."""
+        sampler, keys, detect = Sampler(self._settings.rate_hz), self._key_frames(), partial(forward, self._detector)
+        return lambda frame: keys.track([keys.prepare(frame)], detect)[0] if sampler.due(frame.time_s) else None
 
-        # Clips of one shape share batches.
-        batches: dict[tuple[int, ...], list[tuple[int, KeyFrame]]] = defaultdict(list)
-        shapes: dict[int, tuple[int, ...]] = {}
-        tracked: dict[int, list[People]] = defaultdict(list)
+    def prepare(self, job: Job) -> Iterator[KeyFrame]:
+        return map(self._key_frames().prepare, read_frames(job[0], self._settings.rate_hz))
 
-        def detect(shape: tuple[int, ...] | None) -> None:
-            if shape in batches:
-                jobs, keys = zip(*batches.pop(shape), strict=True)
-                for job, people in zip(jobs, followed(keys, self._relay or self.forward), strict=True):
-                    tracked[job].append(people)
+    def finish(self, job: Job, items: Iterable[KeyFrame]) -> People:
+        keys, detect = self._key_frames(job[0].named_actors), partial(forward, self._detector)
+        people = People.joined([frame for batch in self._batches(items) for frame in keys.track(batch, detect)])
+        return tidy(people) if job[0].named_actors else people
 
-        with closing(run_ahead(key_frames, len(sources), self._decoders, _FRAMES_AHEAD)) as items:
-            for job, item in items:
-                if isinstance(item, KeyFrame):
-                    shapes[job] = item.picture.shape
-                    batches[shapes[job]].append((job, item))
-                    waiting, size = batches[shapes[job]], detector.batch_size(item.picture)
-                    if sum(not key.still for _, key in waiting) >= size or len(waiting) >= 2 * size:
-                        detect(shapes[job])
-                else:
-                    detect(shapes.pop(job, None))
-                    frames = tracked.pop(job, [])
-                    yield job, item or People.joined(frames)
-                if on_progress:
-                    on_progress()
+    def _batches(self, keys: Iterable[KeyFrame]) -> Iterator[list[KeyFrame]]:
+        batch = []
+        for key in keys:
+            batch.append(key)
+            size = self._detector.batch_size(key.picture)
+            if sum(not each.still for each in batch) >= size or len(batch) >= 2 * size:
+                yield batch
+                batch = []
+        if batch:
+            yield batch
+
+
+def tracked_part(source: Source) -> Source:
+    """What is tracked for a clip: itself, or with named actors its whole recording, at the rate of any seqinfo.ini."""
+    if not source.named_actors:
+        return source
+    return replace(source, start_s=None, end_s=None, fps=source.fps or sequence_fps(Path(str(source.video))))
+
+
+def span_of(tracked: People, source: Source) -> People:
+    """From the tracks of a clip's `tracked_part`, the key frames that bear on the clip, on the clip's own clock."""
+    if not source.named_actors:
+        return tracked
+    frames_s = frame_times(str(source.video), source.fps)
+    start_s, end_s = frames_s[clip_span(frames_s, source)][[0, -1]]
+    times_s = tracked.times_s * (tracked_part(source).fps or DEFAULT_FPS) / (source.fps or DEFAULT_FPS) - start_s
+    first, stop = np.searchsorted(times_s, [SAME_TIME_S, end_s - start_s + SAME_TIME_S])
+    people = replace(tracked, times_s=times_s).at(slice(first - 1, stop))
+    return people.rearranged(np.tile(np.flatnonzero(people.present.any(0)), (people.frames, 1)))
 
 
 def write_tracks(
     source: Source, path: str | Path, settings: TrackSettings, on_progress: Callable[[float], object] | None = None
 ) -> People:
-    """Tracks one clip, tidies it and writes every frame as MOTChallenge text. Returns the tidied key frames.
+    """Tracks a recording, tidies it and writes every frame as MOTChallenge text. Returns the tidied key frames.
 
-    `on_progress` is told the share that is done. `settings.max_people` is lifted: it bounds the cost of streams, and
-    none are made here.
+    `on_progress` is told the share that is done.
     """
-    if source.video and source.fps is None and Path(source.video).is_dir():
-        source = replace(source, fps=sequence_fps(Path(source.video)))
-    times_s = frame_times(str(source.video), source.fps)
-    clip = range(len(times_s))[clip_span(times_s, source)]
-    keys, done = min(len(clip), 1 + np.ptp(times_s[clip]) * settings.rate_hz), count(1)
-    beat = (lambda: on_progress(min(next(done) / keys, 1))) if on_progress else None
-    ((_, result),) = Tracker(replace(settings, max_people=MOST_PEOPLE)).track([source], beat)
-    if isinstance(result, InputError):
-        raise result
-    people = tidy(result)
-    write_mot(people, times_s[clip] - times_s[clip[0]], path, first_frame=clip[0] + 1)
+    source = tracked_part(replace(source, named_actors=True))
+    times_s, done = frame_times(str(source.video), source.fps), count(1)
+    keys = min(len(times_s), 1 + times_s[-1] * settings.rate_hz)
+    ((_, people),) = Tracker(settings).track([source], on_progress and (lambda: on_progress(min(next(done) / keys, 1))))
+    if isinstance(people, InputError):
+        raise people
+    write_mot(people, times_s, path)
     return people

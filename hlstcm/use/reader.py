@@ -111,4 +111,4 @@ class Reader:
         if not self._reads_video:
             raise InputError("the model was trained on 3D poses, and a video gives no depth")
         tracking, extracting = self._tracker.session(), self._extractor.session()
-        return lambda frame: extracting.push(frame, tracking.push(frame))
+        return lambda frame: extracting.push(frame, tracking(frame))

@@ -9,9 +9,15 @@ from hypothesis import strategies as st
 from features import shards
 from features.errors import InputError
 from features.people import People
-from features.shards import read_shard, shard_keys, write_shard
+from features.shards import PEOPLE, part_of, read_clips, read_shard, shard_keys, shard_writer
 from features.skeletons import SKELETONS
 from features.storage import local
+
+
+def write_shard(place, clips, streams, settings):
+    with shard_writer(place, streams, settings) as add:
+        for key, people in clips:
+            add(key, people)
 
 
 def random_people(seed, frames, slots, skeleton, dims, width):
@@ -27,7 +33,9 @@ def random_people(seed, frames, slots, skeleton, dims, width):
     else:
         people = People.from_boxes(times, np.where(absent, np.nan, random.random((frames, slots, 4))), teams=np.int8(1))
     values = np.where(absent, np.nan, random.normal(size=(frames, slots, width))).astype(np.float16)
-    return replace(people, streams={"motion": values, "motion_mirrored": -values} if width else {})
+    confidences = np.where(absent, np.nan, random.random(absent.shape))[..., 0].astype(np.float32)
+    streams = {"motion": values, "motion_mirrored": -values} if width else {}
+    return replace(people, streams=streams, box_scores=confidences if width else None)
 
 
 CLIPS = st.builds(
@@ -42,9 +50,10 @@ CLIPS = st.builds(
 
 
 def assert_same(read, written):
-    for name in ("times_s", "ids", "boxes", "teams", "keypoints", "scores", "skeleton"):
+    for name in ("times_s", "ids", "boxes", "teams", "keypoints", "scores", "skeleton", "box_scores"):
         np.testing.assert_array_equal(getattr(read, name), getattr(written, name), strict=True)
     np.testing.assert_equal(read.streams, written.streams)
+    np.testing.assert_equal(read.scene, written.scene)
 
 
 @given(st.lists(CLIPS, min_size=1, max_size=3))
@@ -55,6 +64,18 @@ def test_any_mix_of_clips_comes_back_as_it_went_in(tmp_path_factory, clips):
     assert shard_keys(shard) == keys
     for (_, read), written in zip(read_shard(shard, keys[::-1]), clips[::-1], strict=True):
         assert_same(read, written)
+
+
+@given(CLIPS, st.booleans())
+def test_parts_in_shards_of_their_own_come_back_as_one(tmp_path_factory, people, estimated):
+    store, light = local(tmp_path_factory.mktemp("store")), np.arange(people.frames, dtype=np.float16)[:, None]
+    people = replace(people, scene={"light": light, "light_mirrored": light + 1})
+    parts = [PEOPLE, "light", *["motion"] * bool(people.streams), *["pose"] * estimated]
+    for part in parts:
+        write_shard(store / part, [("a", part_of(people, part, estimated))], {part} - {PEOPLE, "pose"}, {})
+    ((_, read),) = read_clips(store, [{part: (part, "a") for part in parts}])
+    assert_same(read, people)
+    assert not dict(read_shard(store / PEOPLE, ["a"]))["a"].streams
 
 
 def test_a_long_clip_spans_row_groups(tmp_path):

@@ -6,7 +6,8 @@ from features.devices import fast_dtype
 from features.errors import InputError
 from features.people import People
 from features.streams.extractor import Extractor
-from features.streams.settings import ExtractSettings, PoseSettings
+from features.streams.pose import PoseSettings
+from features.streams.settings import ExtractSettings
 from tests.streams.scenes import Scene, save_timm, save_vitpose
 
 

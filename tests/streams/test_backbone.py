@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -6,11 +8,10 @@ from torch.nn.functional import adaptive_avg_pool2d
 from torchvision.transforms.functional import normalize
 
 from features.errors import InputError
+from features.streams.appearance import AppearanceSettings
 from features.streams.backbone import Backbone
-from features.streams.crops import cut_on_device
 from features.streams.extractor import Extractor
-from features.streams.picture import Picture, window_of
-from features.streams.settings import AppearanceSettings, ExtractSettings, paper_settings
+from features.streams.settings import ExtractSettings, paper_settings
 from tests.streams.scenes import Scene, save_timm, similarity, texture
 
 CPU = torch.device("cpu")
@@ -18,15 +19,15 @@ IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
-def crops(size):
-    return torch.from_numpy(np.stack([texture(seed, size, size) for seed in range(3)])).permute(0, 3, 1, 2)
+def backbone_of(settings):
+    return Backbone(Path(settings.backbone), settings.size, settings.stage, settings.grid, CPU)
 
 
 @torch.no_grad()
 def assert_describes_as(settings, reference, statistics=IMAGENET):
-    backbone = Backbone(settings, CPU)
-    images = normalize(crops(backbone.size) / 255, *statistics)
-    for described, seen in zip(backbone.describe(crops(backbone.size)), (images, images.flip(-1)), strict=True):
+    crops = np.stack([texture(seed, settings.size, settings.size) for seed in range(3)])
+    images = normalize(torch.from_numpy(crops).permute(0, 3, 1, 2) / 255, *statistics)
+    for described, seen in zip(backbone_of(settings)(crops).swapaxes(0, 1), (images, images.flip(-1)), strict=True):
         expected = reference(seen)
         expected = adaptive_avg_pool2d(expected, settings.grid).flatten(1) if expected.ndim == 4 else expected
         assert described.shape == expected.shape
@@ -77,7 +78,7 @@ def test_missing_weights_are_never_made_up(library, dinov2, tmp_path):
     del weights[min(weights)]
     save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
     with pytest.raises(InputError, match=r"^[^\n]*$"):
-        Backbone(AppearanceSettings(str(tmp_path)), CPU)
+        backbone_of(AppearanceSettings(str(tmp_path)))
 
 
 def test_alexnet_gives_fc6(tmp_path):
@@ -88,18 +89,8 @@ def test_alexnet_gives_fc6(tmp_path):
     settings = paper_settings().with_networks({"alexnet": str(path)}).appearance
     assert_describes_as(settings, lambda images: network.classifier[1](network.features(images).flatten(1)).relu())
     path.write_bytes(b"not weights")
-    with pytest.raises(InputError, match=r"alexnet\.pth. cannot be used"):
-        Backbone(settings, CPU)
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def test_crops_made_by_torch_are_those_made_by_opencv(device):
-    pixels = texture(0, 300, 400).repeat(3, 0).repeat(3, 1)
-    boxes = np.array([[100.5, 80, 164.5, 144], [300, 200, 556, 456], [-40, 840, 88, 968]], np.float32)
-    for chosen in (boxes, boxes[:1], boxes + 5000):
-        expected = np.stack([Picture(pixels).crop(window_of(box), 64) for box in chosen])
-        found = cut_on_device(pixels, chosen, 64, torch.device(device)).permute(0, 2, 3, 1).cpu().numpy()
-        assert np.abs(found - expected).mean() < 1
+    with pytest.raises(InputError, match=r"alexnet\.pth: cannot be loaded"):
+        backbone_of(settings)
 
 
 @pytest.mark.cuda
@@ -111,7 +102,7 @@ def test_a_gpu_extracts_what_a_cpu_does(tmp_path):
     scene = Scene(seconds=2)
     job = scene.save(tmp_path / "clip"), scene.people(every=3)
     ((_, expected),) = Extractor(settings, "cpu").extract([job])
-    results = list(Extractor(settings, "cuda", decoders=4).extract([job] * 12))
+    results = list(Extractor(settings, "cuda").extract([job] * 12))
     assert len(results) == 12
     for _, people in results:
         for name, stream in expected.streams.items():

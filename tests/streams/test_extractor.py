@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -8,11 +9,12 @@ import pytest
 
 from features.clips import Source, Supplied
 from features.errors import InputError
+from features.inference import Networks
 from features.people import People
-from features.streams import collecting
-from features.streams.crops import group_boxes
-from features.streams.extractor import Extractor
-from features.streams.settings import AppearanceSettings, ExtractSettings
+from features.streams.appearance import AppearanceSettings
+from features.streams.extractor import IN_MEMORY_BYTES, Extractor, collected
+from features.streams.group import Group
+from features.streams.settings import ExtractSettings
 from tests.streams.scenes import Scene, assert_same, save_timm
 
 SCENE = Scene(fps=30)
@@ -76,12 +78,12 @@ def test_a_stream_does_not_depend_on_the_others(stream, settings, source, whole)
     assert_same(alone, replace(whole, streams={name: whole.streams[name] for name in alone.streams}), ROUNDING)
 
 
-def test_clips_share_batches_and_a_bad_one_stops_no_other(settings, source, whole, tmp_path):
+def test_a_bad_clip_stops_no_other(settings, source, whole, tmp_path):
     broken = SCENE.save(tmp_path / "broken")
     (tmp_path / "broken" / "16.bmp").write_bytes(b"BM")
     jobs = [(each, KEYS) for each in (source, broken, Source(str(tmp_path / "absent.mp4")), source, source)]
     beats = []
-    results = dict(Extractor(settings, "cpu", decoders=3).extract(jobs, lambda: beats.append(None)))
+    results = dict(Extractor(settings, "cpu").extract(jobs, lambda: beats.append(None)))
     assert isinstance(results[1], InputError) and "16.bmp" in str(results[1])
     assert isinstance(results[2], InputError) and "absent.mp4" in str(results[2])
     for job in (0, 3, 4):
@@ -138,11 +140,15 @@ def test_the_group_is_one_per_team(extractor, source, whole):
     np.testing.assert_allclose(teams.streams["group"][::3, 1], alone.streams["group"][::3, 0], ROUNDING, ROUNDING)
 
 
-def test_the_group_box_leaves_out_the_background():
+def test_the_group_box_leaves_out_the_background(settings):
     boxes = np.array([[100, 50, 140, 150], [200, 60, 240, 150], [400, 0, 410, 30]], np.float32)
-    groups, members = group_boxes(boxes, np.full(3, -1))
-    assert groups.tolist() == [[90, 40, 250, 160]]
-    assert members.tolist() == [0, 0, 0]
+    groups = Group(settings.appearance, Networks()).boxes(People.from_boxes(np.zeros(1), boxes[None]))
+    assert {ids: box.tolist() for ids, box in groups.items()} == {(0, 1, 2): [90, 40, 250, 160]}
+
+
+def test_one_process_can_decode_for_another(settings, source, whole):
+    sent = [pickle.dumps(step) for step in Extractor(settings).prepare((source, KEYS))]
+    assert_same(Extractor(settings, "cpu").finish((source, KEYS), map(pickle.loads, sent)), whole)
 
 
 def test_supplied_boxes_keep_their_ids(extractor, source, tmp_path):
@@ -188,14 +194,12 @@ def test_a_missing_backbone_is_not_blamed_on_a_clip(source, tmp_path):
 
 def test_long_streams_leave_memory():
     rows = np.random.default_rng(0).normal(size=(7, 1, 2, 25_000)).astype(np.float16)
-    frame, collector = KEYS.at(slice(1)), collecting.Collector()
+    frame = KEYS.at(slice(1))
     tracemalloc.start()
-    for number in range(600):
-        collector.add(replace(frame, times_s=np.array([number / 15]), streams={"wide": rows[number % 7]}))
-    people = collector.finish()
+    people = collected(replace(frame, times_s=np.array([at / 15]), streams={"wide": rows[at % 7]}) for at in range(600))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2 * collecting.IN_MEMORY_BYTES < people.streams["wide"].nbytes / 3
+    assert peak < 2 * IN_MEMORY_BYTES < people.streams["wide"].nbytes / 3
     np.testing.assert_array_equal(people.streams["wide"][-7:], np.roll(rows[:, 0], -593, axis=0))
     np.testing.assert_array_equal(people.times_s, np.arange(600) / 15)
 

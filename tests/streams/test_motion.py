@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from features.streams.extractor import Extractor
-from features.streams.picture import OUTSIDE, Picture, window_of
 from features.streams.settings import ExtractSettings
+from features.video.picture import OUTSIDE, Picture, window_of
 from tests.streams.scenes import HEIGHT, Scene, texture
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from features.tracking.following import Detections
-from features.tracking.key_frames import KeyFrames, followed
+from features.tracking.box_tracking import Detections
+from features.tracking.key_frames import KeyFrames
 from features.tracking.settings import TrackSettings
 from features.video.reading import Frame
 from tests.tracking.scenes import backdrop
@@ -20,9 +20,9 @@ def widths_shown(heights, size=(1280, 704), any_size=True, at_once=1):
     frames = [Frame(number, number / 5, backdrop(*size, seed=number)) for number in range(10)]
     for frame in frames:
         frame.pixels[:2, :2] = frame.index
-    keys = [clip.add(frame) for frame in frames]
+    keys = [clip.prepare(frame) for frame in frames]
     for start in range(0, len(keys), at_once):
-        followed(keys[start : start + at_once], detect)
+        clip.track(keys[start : start + at_once], detect)
     return [shown[number] for number in range(10)]
 
 

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -9,6 +10,10 @@ from features.actors import choose_actors
 from features.clips import Source, Task
 from features.errors import InputError
 from features.people import People
+from features.streams.extractor import Extractor
+from features.streams.settings import ExtractSettings
+from features.tracking.box_tracking import Detections
+from features.tracking.detector import Detector
 from features.tracking.mot import write_mot
 from features.tracking.settings import TrackSettings
 from features.tracking.tracker import Tracker, write_tracks
@@ -48,17 +53,17 @@ def test_tracks_up_to_a_time_do_not_depend_on_later_frames(settings, tmp_path):
     assert not np.array_equal(tracked[0].boxes[5], tracked[1].boxes[5])
 
 
-def test_batches_across_clips_equal_one_frame_at_a_time_and_a_bad_clip_stops_no_other(settings, tmp_path):
+def test_batches_equal_one_frame_at_a_time_and_a_bad_clip_stops_no_other(settings, tmp_path):
     sources = [frames_in(tmp_path / str(job), range(job, 9 + 2 * job), (128, 192)[job % 2]) for job in range(4)]
     (tmp_path / "1" / "6.png").write_bytes(b"not a picture")
-    tracker, beats = Tracker(settings, "cpu", decoders=3), []
+    tracker, beats = Tracker(settings, "cpu"), []
     tracked = dict(tracker.track(sources, lambda: beats.append(1)))
     assert "6.png" in str(tracked.pop(1))
     assert sorted(tracked) == [0, 2, 3]
     assert len(beats) >= sum(people.frames for people in tracked.values())
     for job, people in tracked.items():
         session = tracker.session()
-        pushed = [session.push(frame) for frame in read_frames(sources[job])]
+        pushed = [session(frame) for frame in read_frames(sources[job])]
         assert_same(People.joined([each for each in pushed if each]), people, pixels=1e-3)
 
 
@@ -68,7 +73,7 @@ def test_a_still_stretch_keeps_its_people_whether_batched_or_pushed(settings, tm
     ((_, people),), session = tracker.track([source]), tracker.session()
     assert people.frames == 9 and people.present[1:8].any(1).all()
     assert (people.ids[2:8] == people.ids[1]).all()
-    assert_same(People.joined(list(filter(None, map(session.push, read_frames(source))))), people, pixels=1e-3)
+    assert_same(People.joined(list(filter(None, map(session, read_frames(source))))), people, pixels=1e-3)
 
 
 def test_mot_text_has_every_frame_interpolated(tmp_path):
@@ -87,10 +92,35 @@ def test_nobody_gives_an_empty_file(tmp_path):
     assert (tmp_path / "out.txt").read_text() == ""
 
 
-def test_part_of_a_recording_keeps_the_recordings_frame_numbers(settings, tmp_path):
-    source = Source(frames_in(tmp_path / "clip", [0] * 20).video, start_s=0.5, end_s=1.5, fps=10)
-    write_tracks(source, tmp_path / "out.txt", settings)
-    assert set(np.loadtxt(tmp_path / "out.txt", delimiter=",")[:, 0]) == set(range(6, 16))
+@pytest.mark.parametrize("start_s", [None, 0.7])
+def test_named_actors_have_the_ids_and_boxes_of_the_track_command(settings, tmp_path, monkeypatch, start_s):
+    """One who is lost for so long that the tracker forgets them, and one who has left before the span starts."""
+
+    def detect(detector, pictures):
+        for picture in pictures:
+            frame = int(picture[0, 0, 0])
+            boxes = [[0.05, 0.2, 0.25, 0.9]] * (frame < 5) + [[0.6, 0.2, 0.8, 0.9]] * (not 10 < frame < 38)
+            yield Detections(np.reshape(boxes, (-1, 4)), np.ones(len(boxes)))
+
+    monkeypatch.setattr(Detector, "__call__", detect)
+    (tmp_path / "clip").mkdir()
+    for number in range(60):
+        pixels = backdrop(128, 96, number)
+        pixels[:4, :4] = number
+        cv2.imwrite(str(tmp_path / "clip" / f"{number}.png"), pixels)
+    recording = Source(str(tmp_path / "clip"), fps=10)
+    write_tracks(recording, tmp_path / "out.txt", settings)
+    last = np.loadtxt(tmp_path / "out.txt", delimiter=",")[-1]
+
+    def frames_with_the_id(source):
+        ((_, tracks),) = Tracker(settings).track([source])
+        ((_, people),) = Extractor(ExtractSettings(streams=())).extract([(source, tracks)])
+        actor = choose_actors(people, Task(("a",)), [int(last[1])])
+        return (start_s or 0) + actor.times_s[actor.present[:, 0] & (actor.boxes[:, 0, 0] > 64)]
+
+    named = frames_with_the_id(replace(recording, start_s=start_s, named_actors=True))
+    assert (named[0], named[-1]) == pytest.approx((start_s or 0, 5.9))
+    assert len(frames_with_the_id(replace(recording, start_s=start_s))) < len(named), "bare ids cover less"
 
 
 def test_a_mot_sequence_gives_its_own_frame_rate(settings, tmp_path):

@@ -14,10 +14,10 @@ from tests.workflows.studies import family, start
 def demo(tmp_path_factory):
     """The finished study, and every address that its processes were seen to use while Ray ran."""
     study = studies.init(tmp_path_factory.mktemp("démo") / "my study", "--dataset", "demo")
-    from features.hub import fetch_model
-    from features.streams.settings import AppearanceSettings
+    from features.streams.appearance import AppearanceSettings
+    from features.weights import find_weights
 
-    fetch_model(AppearanceSettings().backbone)  # A download is the one connection that may leave the machine.
+    find_weights(AppearanceSettings().backbone)  # A download is the one connection that may leave the machine.
     process, addresses = start("dvc", "repro", cwd=study), set()
     with ThreadPoolExecutor() as pool:
         finished = pool.submit(process.communicate)

@@ -89,23 +89,29 @@ def cluster(tmp_path_factory):
     nodes.communicate(timeout=60)
 
 
-def rows_in(store, kind="shards"):
-    """Of all shards together: after a crash, the same clips may lie in other files."""
+def rows_in(folder, names):
+    """Of these shards together: after a crash, the same clips may lie in other files."""
     tables = []
-    for name in (store / kind).files():
-        if name.endswith(".parquet"):
-            with (store / kind / name).open() as file:
-                tables.append(pq.read_table(file))
+    for name in names:
+        with (folder / name).open() as file:
+            tables.append(pq.read_table(file))
     return pa.concat_tables(tables).sort_by([(column, "ascending") for column in ("clip_key", "time_s", "slot")])
 
 
 def assert_same_shards(store, expected, kind="shards"):
-    found, wanted = rows_in(store, kind), rows_in(expected, kind)
-    assert found.schema == wanted.schema
-    for column in wanted.column_names:
-        own, other = (each[column].combine_chunks() for each in (wanted, found))
-        own, other = (each.flatten() if hasattr(each, "flatten") else each for each in (own, other))
-        np.testing.assert_array_equal(own.to_numpy(zero_copy_only=False), other.to_numpy(zero_copy_only=False))
+    names = [[name for name in (each / kind).files() if name.endswith(".parquet")] for each in (store, expected)]
+    parts = [{name.partition("/")[0] for name in each} for each in names]
+    assert parts[0] == parts[1] != set()
+    for part in parts[0]:
+        found, wanted = (
+            rows_in(each / kind, [name for name in own if name.startswith(part)])
+            for each, own in zip((store, expected), names, strict=True)
+        )
+        assert found.schema == wanted.schema
+        for column in wanted.column_names:
+            own, other = (each[column].combine_chunks() for each in (wanted, found))
+            own, other = (each.flatten() if hasattr(each, "flatten") else each for each in (own, other))
+            np.testing.assert_array_equal(own.to_numpy(zero_copy_only=False), other.to_numpy(zero_copy_only=False))
 
 
 def test_the_demo_on_two_nodes_with_s3_and_an_mlflow_server_that_comes_late(cluster, bucket, tmp_path):
@@ -173,7 +179,7 @@ def test_workers_and_nodes_die_while_extracting_and_training(cluster, data, undi
         with suppress(psutil.NoSuchProcess):
             until(lambda: named(cluster.process, part))[0].kill()
 
-    until(lambda: list(study.glob("store/scratch/*/parcel-*")))
+    until(lambda: list(study.glob("store/scratch/*/Describe-*")))
     kill("ray::MapWorker")
     until(lambda: stored(study, "shards") >= 2)
     kill("ray::MapWorker")
@@ -258,10 +264,10 @@ def test_nodes_without_a_gpu_decode_for_those_with_one_even_as_those_die(cluster
     cluster.tell("grow")
     try:
         driver = start("dvc", "repro", "extract", cwd=far)
-        until(lambda: len(named(cluster.process, "ray::MapWorker")) == 4)  # One for each CPU, beside two GPUs.
-        until(lambda: named(cluster.process, "ray::_GpuWorker.forward"))[0].kill()
-        until(lambda: stored(far, "tracks") == 5 and list(far.glob("store/shards/*/*/.*.part")), seconds=300)
-        until(lambda: named(cluster.process, "ray::_GpuWorker.forward"))
+        until(lambda: len(list(far.glob("store/scratch/*/Decode-*"))) >= 4)
+        until(lambda: list(far.glob("store/scratch/*/Describe-*")))
+        until(lambda: named(cluster.process, "ray::MapWorker"))[0].kill()
+        until(lambda: stored(far, "tracks") == 5 and list(far.glob("store/shards/*/.*.part")), seconds=300)
         cluster.tell("replace")
         output, _ = driver.communicate(timeout=600)
     finally:

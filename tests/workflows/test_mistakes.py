@@ -129,7 +129,7 @@ def test_a_pose_model_that_cannot_be_had_stops_the_study_before_tracking(tmp_pat
     output = run(
         "dvc", "repro", cwd=studies.init(tmp_path / "s", *arguments, settings=["pose.model=no.tflite"]), ok=False
     )
-    assert "no.tflite" in output and "hlstcm fetch-pose" in output and "Tracking people" not in output
+    assert "no.tflite" in output and "Tracking people" not in output
 
 
 def test_a_request_that_this_machine_cannot_meet_fails_and_does_not_hang(tmp_path):

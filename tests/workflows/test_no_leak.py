@@ -47,7 +47,7 @@ def test_altering_the_video_after_the_cut_changes_no_early_prediction(footage, t
     task = Task(("a", "b"))
     recipe = checked({"training": {"epochs": 10}}).model("hlstcm", "demo", task).members["hlstcm"]
     member = fit(recipe, task, [choose_actors(clips[at], task) for at in (0, 1)], [0, 1], ["a", "b"], seed=0)
-    examples = [(Example(str(at), "", "", at, "", ()), clips[at]) for at in (0, 1)]
+    examples = [(Example(str(at), {}, at, "", ()), clips[at]) for at in (0, 1)]
     rows = predict_examples(Classifier(task, {"hlstcm": member}), examples, (0.5, 1.0)).to_pylist()
     (early, whole, altered_early, altered_whole) = (row["probabilities"] for row in rows)
     assert altered_early == pytest.approx(early, abs=2e-3)  # bf16 rounds by the size of a batch.

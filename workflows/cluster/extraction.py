@@ -1,27 +1,30 @@
-"""Filling shards on Ray Data: only the clips that the store lacks."""
+"""Filling shards with a Ray Data pipeline: only the parts of clips that the store lacks."""
 
-import json
 import math
 import pickle
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from features.errors import InputError
-from features.shards import shard_keys
+from features.shards import PEOPLE, shard_keys
 from features.storage import Place
-from workflows.cluster.engines import Engine
-from workflows.cluster.session import ray_session
-from workflows.cluster.settings import RaySettings
-from workflows.cluster.shard_worker import Job, Parcel, ShardWorker
+from features.streams.settings import ExtractSettings
+from workflows.cluster.extraction_workers import Decode, Describe, Engine, Parcel, Request
+from workflows.cluster.session import RaySettings, ray_session
 from workflows.cluster.transfers import publish_networks
 from workflows.progress import progress
+from workflows.study.keys import key_of
 from workflows.study.store import Store
 
 # Clips per shard. A killed run loses one shard's work per worker.
 _VIDEOS, _SKELETONS = 8, 128
+
+Found = dict[str, dict[str, tuple[Place, str]]]
+"""Clip -> part -> the shard that holds it, and its key there."""
 
 
 @dataclass(frozen=True)
@@ -29,83 +32,92 @@ class Order:
     """Clips that are wanted from one engine."""
 
     engine: Engine
-    jobs: Sequence[Job]
-    folder: Place
-    """Where new shards go."""
-    also_in: Sequence[Place] = ()
-    """Other folders whose shards serve as well."""
+    folders: Mapping[str, Place]
+    """Where each part's shards go."""
+    requests: Mapping[str, Request]
+    """By the caller's name for the clip."""
+    inherited: Found = field(default_factory=dict)
+    """Parts that lie in other folders already."""
 
-    def found(self) -> dict[str, Place]:
-        """The shard of each clip that is done."""
-        shards = [folder / name for folder in (*self.also_in, self.folder) for name in folder.files()]
-        shards = [shard for shard in shards if shard.name.endswith(".parquet")]
-        with ThreadPoolExecutor(16) as pool:
-            return {
-                key: shard for shard, keys in zip(shards, pool.map(shard_keys, shards), strict=True) for key in keys
-            }
+    def found(self) -> Found:
+        stored = {part: shards_in(folder) for part, folder in self.folders.items()}
+        found: Found = {}
+        for clip, request in self.requests.items():
+            own = {part: (stored[part][key], key) for part, key in request.keys.items() if key in stored[part]}
+            found[clip] = self.inherited.get(clip, {}) | own
+        return found
 
-    def parcels(self) -> list[Parcel]:
-        done = self.found()
-        jobs = list({job.key: job for job in self.jobs if job.key not in done}.values())
-        size = _VIDEOS if any(job.source.video for job in jobs) else _SKELETONS
-        return [Parcel(self.engine, self.folder, tuple(jobs[at : at + size])) for at in range(0, len(jobs), size)]
+    def parcels(self) -> Iterator[Parcel]:
+        lacking = defaultdict[tuple[str, ...], dict[str, Request]](dict)
+        for clip, found in self.found().items():
+            request = self.requests[clip]
+            if keys := {part: key for part, key in request.keys.items() if part not in found}:
+                lacking[tuple(keys)][key_of(keys)] = replace(request, keys=keys)  # Copies are done once.
+        for parts, by_key in lacking.items():
+            engine, requests = self.engine, tuple(by_key.values())
+            if isinstance(engine.settings, ExtractSettings):
+                streams = tuple(part for part in parts if part != PEOPLE)
+                engine = replace(engine, settings=replace(engine.settings, streams=streams))
+            size = _VIDEOS if any(request.source.video for request in requests) else _SKELETONS
+            for start in range(0, len(requests), size):
+                yield Parcel(engine, {part: self.folders[part] for part in parts}, requests[start : start + size])
+
+
+def shards_in(folder: Place) -> dict[str, Place]:
+    """The shard of each clip key below a folder."""
+    shards = [folder / name for name in folder.files() if name.endswith(".parquet")]
+    with ThreadPoolExecutor(16) as pool:
+        return {key: shard for shard, keys in zip(shards, pool.map(shard_keys, shards), strict=True) for key in keys}
 
 
 def fill(
     title: str, orders: Iterable[Order], settings: RaySettings, store: Store, log: Path, most_failures: float = math.inf
 ) -> dict[str, str]:
-    """Make the shards that are missing, and return the cause for each clip key that failed.
+    """Make the shards that are missing, and return the cause for each key that failed.
 
-    Past `most_failures` the rest is not tried, since the caller will fail anyway.
+    Past `most_failures` clips the rest is not tried, since the caller will fail anyway.
     """
     parcels = [parcel for order in orders for parcel in order.parcels()]
     if not parcels:
         return {}
-    clips = sum(len(parcel.jobs) for parcel in parcels)
-    networks = {name for parcel in parcels for name in parcel.engine.networks()}
+    clips = sum(len(parcel.requests) for parcel in parcels)
+    networks = {name for parcel in parcels for name in parcel.engine.settings.networks()}
     published = publish_networks(networks, store) if settings.address else {}
-    failures: dict[str, str] = {}
+    causes, done, failed = dict[str, str](), 0, 0
     with progress(f"{title} {clips} clips", clips) as show, store.scratch() as scratch, ray_session(settings, log):
-        import ray
+        from workflows.cluster.resources import require_visible
 
-        from workflows.cluster.gpu_workers import GpuWorkers
-        from workflows.cluster.resources import plan_decoders, plan_workers, require_room, require_visible
-
-        workers, gpus = plan_workers(settings, len(parcels), use_gpus=bool(networks)), None
-        require_room(settings, workers, at_once=1)
-        samples = {parcel.folder: parcel.jobs[0].source for parcel in parcels}.values()
+        samples = {parcel.engine: parcel.requests[0].source for parcel in parcels}.values()
         require_visible(settings, [store.marker, *(Place.parse(path) for source in samples for path in source.paths)])
-        if workers.gpus and (decoders := plan_decoders(settings, len(parcels))):
-            workers, gpus = decoders, GpuWorkers(workers, published)
-        context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = False
-        rows = [{"parcel": pickle.dumps(parcel)} for parcel in parcels]
-        results = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
-            _Actor,
-            fn_constructor_args=(published, scratch, workers.cpus if workers.gpus else 1, settings.stall_s, gpus),
-            compute=ray.data.ActorPoolStrategy(
-                min_size=1, initial_size=workers.count, max_size=workers.count, max_tasks_in_flight_per_actor=1
-            ),
-            num_cpus=workers.cpus,
-            num_gpus=workers.gpus,
-        )
-        done = 0
-        for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
-            for count, failed, fatal in zip(batch["clips"], batch["failures"], batch["fatal"], strict=True):
-                if fatal:
-                    raise InputError(fatal)
-                failures |= json.loads(failed)
-                done += count
+        pipeline = _pipeline(parcels, settings, bool(networks), (published, scratch, settings.stall_s))
+        for batch in pipeline.iter_batches(batch_size=None, prefetch_batches=0):
+            for parcel in map(pickle.loads, batch["parcel"]):
+                if parcel.fatal:
+                    raise InputError(parcel.fatal)
+                for place, cause in parcel.failures.items():
+                    causes |= dict.fromkeys(parcel.requests[place].keys.values(), cause)
+                done, failed = done + len(parcel.requests), failed + len(parcel.failures)
                 show(done)
-            if len(failures) > most_failures:
+            if failed > most_failures:
                 break
-    return failures
+    return causes
 
 
-class _Actor(ShardWorker):
-    def __call__(self, row: Mapping[str, Any]) -> dict[str, object]:
-        parcel: Parcel = pickle.loads(row["parcel"])  # Pickled by `fill` just now, as Ray does with any argument.
-        try:
-            return {"clips": len(parcel.jobs), "failures": json.dumps(self.make(parcel)), "fatal": ""}
-        except OSError as error:
-            return {"clips": 0, "failures": "{}", "fatal": f"{parcel.folder}: {error}; finished shards are kept"}
+def _pipeline(parcels: Sequence[Parcel], settings: RaySettings, use_gpus: bool, arguments: tuple[Any, ...]) -> Any:
+    """With GPUs, tasks on any CPUs decode for a pool of workers that hold the networks. Without, each does both."""
+    import ray
+
+    from workflows.cluster.resources import plan_workers, require_room
+
+    workers = plan_workers(settings, len(parcels), use_gpus)
+    require_room(settings, workers, at_once=1)
+    ray.data.DataContext.get_current().enable_progress_bars = False
+    rows = ray.data.from_items([{"parcel": pickle.dumps(each)} for each in parcels], override_num_blocks=len(parcels))
+    if workers.gpus and settings.decoders != 0:
+        # Tasks give their CPU back, and the pool takes none, so neither can hold what the other waits for.
+        rows = rows.map(Decode(*arguments).__call__, compute=ray.data.TaskPoolStrategy(settings.decoders), num_cpus=1)
+        workers = replace(workers, cpus=0)
+    pool = ray.data.ActorPoolStrategy(
+        min_size=1, initial_size=workers.count, max_size=workers.count, max_tasks_in_flight_per_actor=1
+    )
+    return rows.map(Describe, fn_constructor_args=arguments, compute=pool, num_cpus=workers.cpus, num_gpus=workers.gpus)

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from features.actors import choose_actors
+from features.actors import choose_actors, trimmed
 from features.people import People
 from hlstcm.classifier import Classifier
 from hlstcm.partners import with_partner_from
@@ -57,8 +57,10 @@ def _trials(
             yield example.id, 1.0, True, mixed
 
     for example, people in clips:
+        start_s, end_s = trimmed(people).times_s[[0, -1]]
         for ratio in ratios:
-            actors = choose_actors(people.until(ratio * people.times_s[-1]), task, example.actors)
+            seen = people if ratio == 1 else people.until(start_s + ratio * (end_s - start_s))
+            actors = choose_actors(seen, task, example.actors)
             yield example.id, ratio, False, actors
         yield from swapped(example, actors)
         first.setdefault(example.label, (example, actors))

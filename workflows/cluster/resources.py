@@ -10,7 +10,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from features.errors import InputError
 from features.storage import Place
-from workflows.cluster.settings import RaySettings
+from workflows.cluster.session import RaySettings
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,6 @@ def plan_workers(settings: RaySettings, jobs: int, use_gpus: bool = True, most_c
     count = max(1, min(jobs, settings.workers or capacity))
     spare = min((cores // min(fits, count) for fits, cores in room), default=1)
     return Workers(count, settings.cpus_per_worker or min(spare, most_cpus), gpus)
-
-
-def plan_decoders(settings: RaySettings, jobs: int) -> Workers | None:
-    """Workers that decode for those with a GPU; or None, if those decode for themselves."""
-    count = settings.decoders
-    if count is None and not all(node["Resources"].get("GPU") for node in _nodes()):
-        count = sum(fits for fits, _ in _room(1, 0))
-    return Workers(min(count, jobs), 1, 0) if count else None
 
 
 def require_room(settings: RaySettings, workers: Workers, at_once: int) -> None:

@@ -11,11 +11,12 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from features.errors import InputError
-from workflows.cluster.settings import RaySettings
+from features.ranges import require_positive, require_within
 from workflows.process import NO_TELEMETRY, prepare_process
 
 _PACKAGES = [str(Path(__file__).parents[2] / name) for name in ("features", "hlstcm", "workflows")]
@@ -28,6 +29,37 @@ _EVERYWHERE = {
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A lost node is handled like any other lost worker.
 }
+_MEETING_FOLDER = "HLSTCM_TORCH_MEETING_FOLDER"
+
+
+@dataclass(frozen=True)
+class RaySettings:
+    """Where and how widely work runs. Nothing here changes what is computed, apart from rounding."""
+
+    address: str | None = None
+    """A running cluster's head, such as 10.0.0.1:6379. Left out, Ray starts on this machine, on loopback."""
+    workers: int | None = None
+    """Left out, as many as the cluster holds now. More than that asks an autoscaler for nodes."""
+    gpus_per_worker: float | None = None
+    """Left out, 1 if the cluster has GPUs. A fraction puts several workers on each."""
+    cpus_per_worker: int | None = None
+    """Left out, the CPUs are shared out evenly."""
+    decoders: int | None = None
+    """The most CPUs, on any nodes, that decode for the extraction workers with a GPU. Left out, all that are free.
+    With 0, each of those workers decodes for itself."""
+    share_folds: bool | None = None
+    """Train each fold on all workers under DDP. Left out, it is done for large datasets on several GPUs."""
+    wait_s: float = 600
+    """How long a joined cluster may take to grow before a request that it cannot hold is an error."""
+    stall_s: float = 120
+    """A clip on which a worker makes no progress for this long has hung it."""
+
+    def __post_init__(self) -> None:
+        require_positive(self, "workers", "cpus_per_worker", "stall_s")
+        require_within(self, 0, 1, "gpus_per_worker")
+        require_within(self, 0, 100_000, "decoders")
+        if (self.address or "").startswith("ray://"):
+            raise ValueError("address must be the head's host:port, with `dvc repro` run on a node of the cluster")
 
 
 def confine_to_loopback() -> None:
@@ -82,12 +114,23 @@ def ray_session(settings: RaySettings, log: Path) -> Iterator[None]:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def train_worker_environment(settings: RaySettings) -> dict[str, str]:
+    return {} if settings.address else {_MEETING_FOLDER: os.environ["RAY_TMPDIR"]}
+
+
 def prepare_worker() -> None:
     import ray
 
     prepare_process()
     # Without this, Ray Train's clean-up asks whichever Ray on the machine was started last.
     os.environ["RAY_ADDRESS"] = ray.get_runtime_context().gcs_address
+    if folder := os.environ.get(_MEETING_FOLDER):
+        # Torch's workers meet at a server that listens on every network interface, whatever address it is given.
+        # On one machine, a file serves as well.
+        from torch.distributed import FileStore
+
+        rendezvous: Any = sys.modules["torch.distributed.rendezvous"]
+        rendezvous.TCPStore = lambda *, port, world_size, **_: FileStore(f"{folder}/torch-{port}", world_size)
 
 
 def _start(settings: RaySettings, folder: Path) -> None:
@@ -98,7 +141,6 @@ def _start(settings: RaySettings, folder: Path) -> None:
         options: dict[str, Any] = {
             "runtime_env": {"env_vars": {"HOME": str(Path.home())}, **hook},
             "include_dashboard": False,
-            "object_store_memory": 256 << 20,  # Only plans and names pass through it; data goes by the store.
         }
         os.environ["RAY_TMPDIR"] = str(folder)
         with private_home(folder):

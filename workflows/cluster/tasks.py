@@ -1,9 +1,10 @@
 """The two kinds of training work, as values that travel to a worker."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from features.clips import Task
+from features.shards import Parts
 from features.storage import Place
 from hlstcm.recipe import Combine, Recipe
 from workflows.study.store import Store
@@ -14,8 +15,7 @@ class Example:
     """A clip in the store."""
 
     id: str
-    shard: str
-    key: str
+    parts: Parts
     label: int
     group: str
     actors: tuple[int, ...]
@@ -57,3 +57,43 @@ class Predict:
 
 
 Work = Fit | Predict
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All the work of one run."""
+
+    work: Sequence[Work]
+    store: Store
+    scratch: Place
+    threads: int
+    shared: bool
+    """Whether all workers train each network together."""
+
+    @property
+    def error(self) -> Place:
+        """Holds the message of an error that trying again would not cure."""
+        return self.scratch / "error"
+
+    def share_of(self, rank: int, workers: int) -> list[Work]:
+        """Dealt out in turn, kind by kind, so that each worker gets as much of each. What others need comes first."""
+        fits = [each for each in self.work if isinstance(each, Fit)]
+        kinds = list(dict.fromkeys(repr(fit.recipe) for fit in fits))
+        fits.sort(key=lambda fit: (_depth(fit.recipe), kinds.index(repr(fit.recipe))))
+        predictions = [each for each in self.work if isinstance(each, Predict)]
+        everything: list[Work] = [*fits, *predictions]
+        return [*fits, *predictions[rank::workers]] if self.shared else everything[rank::workers]
+
+    def tell(self, fit: Fit, share: float) -> None:
+        (self.scratch / f"progress/{fit.key}").write(str(share).encode())
+
+    def networks_done(self) -> float:
+        """With the part that is done of those in training."""
+        stored = {name.partition(".")[0] for name in (self.store.root / "networks").files()}
+        running = (self.scratch / "progress").files().keys() & {each.key for each in self.work} - stored
+        shares = [float((self.scratch / f"progress/{key}").read()) for key in running]
+        return sum(each.key in stored for each in self.work) + sum(shares)
+
+
+def _depth(recipe: Recipe) -> int:
+    return max((1 + _depth(parent) for parent in recipe.starts_from.values()), default=0)

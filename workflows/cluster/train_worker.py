@@ -1,7 +1,11 @@
 """What each Ray Train worker runs."""
 
+import pickle
+import tempfile
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,32 +13,37 @@ import pyarrow.parquet as pq
 import ray
 import ray.train
 import torch
-from ray.train.collective import broadcast_from_rank_zero
 
+from features.actors import choose_actors
+from features.clips import Task
 from features.devices import best_device
 from features.errors import InputError
+from features.people import People
+from features.shards import read_clips
 from features.storage import Place
-from hlstcm.classifier import Classifier
-from hlstcm.member import Member
+from hlstcm.classifier import Classifier, Member
 from hlstcm.saved import member_from_bytes, member_to_bytes
 from hlstcm.training.loop import fit
-from workflows.cluster.board import WAIT
 from workflows.cluster.predicting import predict_examples
-from workflows.cluster.stored_clips import Spool, read_examples
-from workflows.cluster.tasks import Fit, Predict, Work
-from workflows.study.store import Store
+from workflows.cluster.tasks import Brief, Example, Fit, Predict, Work
+
+_TELL_EVERY_S = 2
 
 
-@dataclass(frozen=True)
-class Brief:
-    work: Mapping[str, Work]
-    store: Store
-    board: Any
-    threads: int
-    shared: bool
-    """Whether all workers train each network together."""
-    meeting: str | None
-    """A folder in which the workers of one machine find each other, if Ray Train does not join them."""
+def work_through(config: Mapping[str, Any]) -> None:
+    brief: Brief = ray.get(config["brief"])
+    torch.set_num_threads(brief.threads)
+    context = ray.train.get_context()
+    worker = Worker(brief, context.get_world_rank())
+    if brief.error.exists():  # Ray Train has started the workers again, but that cures no bad input.
+        return
+    for work in brief.share_of(context.get_world_rank(), context.get_world_size()):
+        try:
+            worker.do(work)
+        except (InputError, OSError) as error:
+            with suppress(OSError):  # The disk may be full.
+                brief.error.write(f"{work.title}: {error}".encode())
+            raise  # Ray Train then stops the other workers.
 
 
 @dataclass(frozen=True)
@@ -48,62 +57,29 @@ class _StoredCheckpoint:
         self.place.write(data)
 
 
-def work_through(config: Mapping[str, Any]) -> None:
-    brief: Brief = ray.get(config["brief"])
-    torch.set_num_threads(brief.threads)
-    rank = ray.train.get_context().get_world_rank()
-    worker = _Worker(brief, rank)
-    if brief.shared:
-        _join_others(brief, rank)
-        for work in brief.work.values():
-            if isinstance(work, Fit) and not worker.do(work):
-                return
-    while key := ray.get(brief.board.take.remote(rank)):
-        if key == WAIT:
-            time.sleep(0.1)
-        else:
-            worker.do(brief.work[key])
-
-
-def _join_others(brief: Brief, rank: int) -> None:
-    if brief.meeting:
-        # Through a file, because torch's own meeting point listens on every network interface.
-        name = broadcast_from_rank_zero(time.time_ns())
-        size = ray.train.get_context().get_world_size()
-        torch.distributed.init_process_group(init_method=f"file://{brief.meeting}/{name}", rank=rank, world_size=size)
-
-
-class _Worker:
+class Worker:
     def __init__(self, brief: Brief, rank: int) -> None:
         self._brief, self._store, self._rank = brief, brief.store, rank
-        self._spool = Spool(brief.store)
+        self._spool, self._told_at = Spool(brief.store.root), time.monotonic()
 
-    def do(self, work: Work) -> bool:
-        """False after an error that trying again would not cure."""
-        board = self._brief.board
-        try:
-            if not work.result(self._store).exists():
-                self._fit(work) if isinstance(work, Fit) else self._predict(work)
-        except (InputError, OSError) as error:
-            ray.get(board.fail.remote(f"{work.title}: {error}"))
-            return False
-        if isinstance(work, Predict) or not self._brief.shared or self._rank == 0:
-            ray.get(board.finish.remote(work.key))
-        return True
+    def do(self, work: Work) -> None:
+        if not work.result(self._store).exists():
+            self._fit(work) if isinstance(work, Fit) else self._predict(work)
 
     def _members(self, work: Work) -> dict[str, Member]:
-        stored = {name: self._store.member(key) for name, key in work.needs.items()}
-        return {name: member_from_bytes(place.read(), best_device()) for name, place in stored.items()}
+        while not all(self._store.member(key).exists() for key in work.needs.values()):  # Another worker has one.
+            time.sleep(0.2)
+        return {
+            name: member_from_bytes(self._store.read_member(key), best_device()) for name, key in work.needs.items()
+        }
 
     def _fit(self, work: Fit) -> None:
         shared, checkpoint = self._brief.shared, self._store.checkpoint(work.key)
-        told = time.monotonic()
 
         def on_epoch(done: int, total: int) -> None:
-            nonlocal told
-            if time.monotonic() - told > 2:
-                told = time.monotonic()
-                self._brief.board.advance.remote(work.key, done / total)
+            if time.monotonic() - self._told_at > _TELL_EVERY_S:
+                self._told_at = time.monotonic()
+                self._brief.tell(work, done / total)
 
         member = fit(
             work.recipe,
@@ -118,13 +94,60 @@ class _Worker:
             on_epoch=on_epoch,
         )
         if not shared or self._rank == 0:
-            work.result(self._store).write(member_to_bytes(member))
+            self._store.write_member(work.key, member_to_bytes(member))
             checkpoint.delete()
-        if shared:
-            torch.distributed.barrier()  # The next network may start from this one.
 
     def _predict(self, work: Predict) -> None:
         classifier = Classifier(work.task, self._members(work), work.combine)
-        table = predict_examples(classifier, read_examples(self._store, work.examples), work.ratios)
+        table = predict_examples(classifier, _read(self._store.root, work.examples), work.ratios)
         with work.result(self._store).writing() as stream:
-            pq.write_table(table, stream)
+            pq.write_table(table, stream, write_page_checksum=True)
+
+
+def _read(store: Place, examples: Sequence[Example]) -> Iterator[tuple[Example, People]]:
+    return ((examples[index], people) for index, people in read_clips(store, [each.parts for each in examples]))
+
+
+class Spool:
+    """Each clip's actors, chosen once per worker and kept in an unnamed temporary file.
+
+    Training reads clips in a new order every epoch, which shards on S3 serve slowly and a local file quickly.
+    """
+
+    def __init__(self, store: Place) -> None:
+        self._store = store
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._lock = threading.Lock()
+        self._spans: dict[tuple[object, ...], tuple[int, int]] = {}
+
+    def clips(self, examples: Sequence[Example], task: Task) -> Sequence[People]:
+        def name(example: Example) -> tuple[object, ...]:
+            return *example.parts.items(), example.actors, task.actors, task.teams
+
+        for example, people in _read(self._store, [each for each in examples if name(each) not in self._spans]):
+            data = pickle.dumps(choose_actors(people, task, example.actors), pickle.HIGHEST_PROTOCOL)
+            with self._lock:
+                start = self._file.seek(0, 2)
+                if self._file.write(data) != len(data):
+                    raise OSError(f"no space left in {tempfile.gettempdir()}")
+            self._spans[name(example)] = start, len(data)
+        return _Spooled(self, [self._spans[name(example)] for example in examples])
+
+    def read(self, start: int, size: int) -> People:
+        with self._lock:
+            self._file.seek(start)
+            data = self._file.read(size)
+        people: People = pickle.loads(data)  # Written by this process, to a file that no other can open.
+        return people
+
+
+@dataclass(frozen=True)
+class _Spooled(Sequence[People]):
+    spool: Spool
+    spans: list[tuple[int, int]]
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.spool.read(*self.spans[index])

@@ -1,18 +1,16 @@
-"""One Ray Train fit for all the networks and predictions that the store lacks."""
+"""One Ray Train run for all the networks and predictions that the store lacks."""
 
 import importlib
 import signal
-import tempfile
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from features.errors import InputError
-from workflows.cluster.board import Board
-from workflows.cluster.session import ray_session
-from workflows.cluster.settings import RaySettings
-from workflows.cluster.tasks import Fit, Work
+from workflows.cluster.session import RaySettings, ray_session, train_worker_environment
+from workflows.cluster.tasks import Brief, Fit, Work
 from workflows.progress import progress
 from workflows.study.store import Store
 
@@ -21,18 +19,15 @@ _RESTARTS = 3
 
 
 def complete(planned: Mapping[str, Work], settings: RaySettings, store: Store, log: Path) -> None:
-    work = {key: each for key, each in planned.items() if not each.result(store).exists()}
+    work = [each for each in planned.values() if not store.holds(each.result(store))]
     if not work:
         return
-    weights = {key: 1.0 if isinstance(each, Fit) else 0.1 for key, each in work.items()}
-    count = sum(isinstance(each, Fit) for each in work.values())
-    title = f"Training and testing {count} networks" if count else "Testing"
+    fits = sum(isinstance(each, Fit) for each in work)
     # While this process only waits for Ray to start.
     threading.Thread(target=importlib.import_module, args=("torch",), daemon=True).start()
     with (
-        progress(title, sum(weights.values())) as show,
+        progress(f"Training and testing {fits} networks" if fits else "Testing", fits or 1) as show,
         store.scratch() as scratch,
-        tempfile.TemporaryDirectory() as meeting,
         ray_session(settings, log),
     ):
         import ray
@@ -40,31 +35,24 @@ def complete(planned: Mapping[str, Work], settings: RaySettings, store: Store, l
         from ray.train.torch import TorchConfig, TorchTrainer
 
         from workflows.cluster.resources import plan_workers, require_room, require_visible
-        from workflows.cluster.train_worker import Brief, work_through
-        from workflows.cluster.unjoined import Unjoined
+        from workflows.cluster.train_worker import work_through
 
         # Sized by the whole study and not by what is left of it, so that a resumed run rounds as the first one did.
-        fits = [each for each in planned.values() if isinstance(each, Fit)]
+        sizes = [len(each.examples) for each in planned.values() if isinstance(each, Fit)]
         everyone = plan_workers(settings, jobs=1 << 20)
-        large = max(len(each.examples) for each in fits) >= _LARGE and everyone.gpus == 1
+        large = max(sizes) >= _LARGE and everyone.gpus == 1
         shared = everyone.count > 1 and (large if settings.share_folds is None else settings.share_folds)
-        workers = everyone if shared else plan_workers(settings, len(fits))
+        workers = everyone if shared else plan_workers(settings, len(sizes))
         count = workers.count if shared else min(workers.count, len(work))
         require_room(settings, workers, at_once=count)
         require_visible(settings, [store.marker])
 
-        needs = {key: list(each.needs.values()) for key, each in work.items()}
-        here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
-            ray.get_runtime_context().get_node_id(), soft=False
-        )
-        board = ray.remote(num_cpus=0, scheduling_strategy=here)(Board).remote(needs, weights)
-        across_nodes = shared and settings.address is not None
-        brief = Brief(work, store, board, workers.cpus, shared, None if across_nodes else meeting)
-        filesystem, path = scratch.resolve()
+        brief, (filesystem, path) = Brief(work, store, scratch, workers.cpus, shared), scratch.resolve()
         trainer = TorchTrainer(
             work_through,
             train_loop_config={"brief": ray.put(brief)},
-            torch_config=TorchConfig() if across_nodes else Unjoined(),
+            # NCCL needs a whole GPU for each worker, and is of use only where they train together.
+            torch_config=TorchConfig("nccl" if shared and workers.gpus == 1 else "gloo"),
             scaling_config=ScalingConfig(
                 num_workers=count, use_gpu=bool(workers.gpus), resources_per_worker=workers.bundle
             ),
@@ -74,39 +62,33 @@ def complete(planned: Mapping[str, Work], settings: RaySettings, store: Store, l
                 storage_path=path,
                 storage_filesystem=filesystem,
                 failure_config=FailureConfig(max_failures=_RESTARTS),
+                worker_runtime_env={"env_vars": train_worker_environment(settings)},
             ),
         )
-        _fit(trainer, lambda: ray.get(board.state.remote()), show, log)
+        _fit(trainer, lambda: show(brief.networks_done()), log)
+        if brief.error.exists():
+            raise InputError(brief.error.read().decode())
 
 
-def _fit(trainer: Any, state: Callable[[], tuple[float, str | None]], show: Callable[[float], None], log: Path) -> None:
-    """Returns or raises with no other thread still using Ray: one that meets its shutdown ends the process at once."""
+def _fit(trainer: Any, show: Callable[[], None], log: Path) -> None:
     over = threading.Event()
 
     def watch() -> None:
-        while not over.wait(0.5):
-            done, error = state()
-            show(done)
-            if error:  # The other workers may be hours from asking the board, or wait for the one that failed.
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
-                return
+        while not over.wait(2):
+            with suppress(OSError):
+                show()
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
-    stopped: BaseException | None = None
     try:
         trainer.fit()
-    except (SystemExit, KeyboardInterrupt):  # Ray Train answers Ctrl-C by stopping its workers, and then exits.
-        stopped = KeyboardInterrupt()
+    except SystemExit:  # Ray Train answers Ctrl-C by stopping its workers, and then exits.
+        raise KeyboardInterrupt from None
     except Exception as error:
         cause = str(error).strip().splitlines()[-1]
-        stopped = InputError(f"training stopped ({cause}); finished folds are kept, and {log} has the details")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Until `ray_session` has ended.
-    over.set()
-    watcher.join()
-    done, message = state()
-    show(done)
-    if message:
-        raise InputError(message)
-    if stopped:
-        raise stopped
+        raise InputError(f"training stopped ({cause}); finished folds are kept, and {log} has the details") from error
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Until `ray_session` has ended.
+        over.set()
+        watcher.join()
+    show()

@@ -1,15 +1,16 @@
 """Bringing clips and network weights to the machine that needs them."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from features.clips import Source
 from features.digests import content_digest
-from features.hub import fetch_model
 from features.storage import Place, local
+from features.weights import find_weights
 from workflows.study.store import Store
 
 
@@ -37,19 +38,20 @@ def on_this_machine(sources: Sequence[Source]) -> Iterator[list[Source]]:
         yield [relocated(source, copies.__getitem__) for source in sources]
 
 
-class Copies:
-    """Published networks on this machine, for as long as this lives."""
+@cache
+def network_copy(published: Place) -> str:
+    """Its path on this machine, for as long as this process lives."""
+    return fetched(published, Path(_copies_folder().name))
 
-    def __init__(self, networks: Mapping[str, Place]) -> None:
-        self._folder = tempfile.TemporaryDirectory()
-        self.paths = {name: fetched(place, Path(self._folder.name)) for name, place in networks.items()}
+
+_copies_folder = cache(tempfile.TemporaryDirectory)
 
 
 def publish_networks(names: Iterable[str], store: Store) -> dict[str, Place]:
     """Put networks in the store, so that workers need neither the driver's disk nor the hub."""
     published = {}
     for name in names:
-        path = fetch_model(name)
+        path = find_weights(name)
         folder = store.root / f"weights/{content_digest(path)}"
         published[name] = folder / (path.name if path.is_file() else "model")
         if not (folder / "whole").exists():

@@ -1,6 +1,7 @@
 """The commands that work on raw data without a study: `check`, `track` and `fetch-pose`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -47,7 +48,7 @@ def track(
     detector: Annotated[str | None, Option(help="Another transformers detector, by hub name or folder.")] = None,
     overwrite: Annotated[bool, Option(help="Replace --out if it exists.")] = False,
 ) -> None:
-    """Write every person's track, in MOTChallenge text format."""
+    """Write every person's track, in MOTChallenge text format. Inside a study, its settings are used."""
     if not video.exists():
         raise InputError(f"{video} does not exist")
     vacant(out, overwrite, [video])
@@ -56,16 +57,19 @@ def track(
     from features.tracking.settings import TrackSettings
     from features.tracking.tracker import write_tracks
     from workflows.progress import progress
+    from workflows.study.study import Study
 
-    settings = TrackSettings(detector) if detector else TrackSettings()
+    study = Study.if_here()
+    settings = study.tracking() if study else TrackSettings()
+    settings = replace(settings, detector=detector or settings.detector)
     with progress("Tracking", 1, announced=False) as done:
         people = write_tracks(Source(video=str(video), fps=fps), out, settings, done)
     print(f"{out}: {len(set(people.ids[people.present].tolist()))} track(s)")
 
 
 def fetch_pose(folder: Annotated[Path, Argument(help="Where to put the file.")]) -> None:
-    """Get Google's BlazePose model, which is quick on a CPU, and check it against its checksum."""
-    from features.pose.download import fetch_blazepose
+    """Save a copy of BlazePose, the default pose model, for machines that cannot download it themselves."""
+    from features.weights import fetch_blazepose
 
     path = fetch_blazepose(folder).absolute()
     print(f"{path}\nUse it with `--set pose.model={path}`, or as pose.model in params.yaml.")

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import hlstcm
 from features.actors import choose_actors
 from features.clips import Listing
-from features.shards import read_shard
+from features.shards import read_clips
 from workflows.report.charts import drawn_names, line_chart, pairs_chart
 from workflows.report.sheets import sheet
 from workflows.study.records import Manifest
@@ -58,8 +58,8 @@ class Insights:
         pairs: dict[str, list[np.ndarray]] = {"inter_pairs": [], "intra_pairs": []}
         mark = "synthetic " * self.listing.synthetic
         for clip in clips[:: 1 + len(clips) // _CLIPS_EXPLAINED]:
-            shard, key = self.manifest.shards[clip.id]
-            actors = choose_actors(next(read_shard(self.study.store.root / shard, [key]))[1], task, clip.actors)
+            ((_, people),) = read_clips(self.study.store.root, [self.manifest.parts(clip.id)])
+            actors = choose_actors(people, task, clip.actors)
             for found in {} if classifier.problem(actors) else classifier.explain(actors).values():
                 for kind in pairs.keys() & found.keys():
                     pairs[kind].append(found[kind])

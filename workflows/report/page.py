@@ -14,7 +14,7 @@ from workflows.report.insights import Insights
 from workflows.report.tables import Table, models_of, percent
 from workflows.runs.store import git_commit
 from workflows.study.records import read_record
-from workflows.study.shard_plans import describing
+from workflows.study.shard_plans import ShardPlan
 from workflows.study.study import Study
 
 _LOOKED_INTO = ("hlstcm", "irn", "fusion")
@@ -81,8 +81,8 @@ def _dataset(study: Study, dataset: str, tables: Sequence[Table]) -> DatasetPart
         for table in tables
         if study.params.early_prediction
     ]
-    tracked = any(clip.source.needs_tracking for clip in listing.clips)
-    networks = [study.tracking().detector] * tracked + list(describing(study, dataset, index).networks())
+    plan = ShardPlan(study, dataset)
+    networks = [study.tracking().detector] * bool(plan.tracked) + list(plan.computed.networks())
     failed = {clip: cause for name in names for clip, cause in insights.unpredicted(name).items()}
     failed |= manifest.failed
     numbered = {

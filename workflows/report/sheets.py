@@ -8,7 +8,7 @@ import cv2
 from features.actors import choose_actors
 from features.clips import Clip, Listing, Task
 from features.contact_sheet import contact_sheet
-from features.shards import read_shard
+from features.shards import read_clips
 from workflows.cluster.transfers import on_this_machine
 from workflows.report.charts import drawable, drawn_names
 from workflows.study.records import Manifest
@@ -22,8 +22,7 @@ def sheet(store: Store, task: Task, manifest: Manifest, captioned: Sequence[tupl
     rows = []
     with on_this_machine([clip.source for _, clip in captioned]) as sources:
         for (caption, clip), source in zip(captioned, sources, strict=True):
-            shard, key = manifest.shards[clip.id]
-            _, people = next(read_shard(store.root / shard, [key]))
+            ((_, people),) = read_clips(store.root, [manifest.parts(clip.id)])
             rows.append((drawable(caption, any_font=False), source, choose_actors(people, task, clip.actors)))
         pixels = cv2.cvtColor(contact_sheet(rows), cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

@@ -16,7 +16,7 @@ from workflows.study.keys import key_of, plain
 from workflows.study.layout import PLOTS
 from workflows.study.outcome import Outcome
 from workflows.study.records import Curves
-from workflows.study.shard_plans import describing
+from workflows.study.shard_plans import ShardPlan
 from workflows.study.study import Study
 
 _MOST_POINTS = 100
@@ -34,7 +34,7 @@ def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion)
         "model": name,
         "preset": study.params.preset,
         "track": study.tracking() if any(clip.source.needs_tracking for clip in listing.clips) else {},
-        "extract": describing(study, dataset, outcome.index).computed if filmed else {},
+        "extract": ShardPlan(study, dataset).computed if filmed else {},
         **study.params.model(name, dataset, listing.task).members,
     }
     params = dict(_flattened(json.loads(json.dumps(settings, default=plain))))

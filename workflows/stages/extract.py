@@ -1,35 +1,33 @@
-"""extract: each person's streams and joints, into shards; and a contact sheet of what the models will see."""
+"""extract: each clip's people and streams, into shards; and a contact sheet of what the models will see."""
 
 from dataclasses import replace
 
+from features.shards import PEOPLE, read_clips
+from features.storage import local
 from workflows.report.sheets import sample_sheet
-from workflows.study.records import write_record
-from workflows.study.shard_plans import (
-    describing,
-    extract_key,
-    extract_order,
-    fill_for,
-    manifest_of,
-    report_failures,
-    stream_keys,
-)
+from workflows.study.records import Manifest, write_record
+from workflows.study.shard_plans import ShardPlan, fill_for
 from workflows.study.study import Study
 
 
 def run(study: Study) -> None:
-    plans = []
-    for dataset in study.params.datasets:
-        index, tracks = study.index(dataset), study.manifest("track", dataset)
-        engine = describing(study, dataset, index)
-        engine.computed.fetch_networks()
-        plans.append((dataset, index, tracks, engine, extract_order(study, index, engine, tracks)))
-    orders = [order for *_, order in plans]
-    causes = fill_for(study, "extract", "Extracting", orders, [index for _, index, *_ in plans])
-    for dataset, index, tracks, engine, order in plans:
-        tracked = [clip.id for clip in index.listing.clips if clip.id not in tracks.failed]
-        manifest = manifest_of(study, order, {clip: extract_key(index, tracks, clip) for clip in tracked}, causes)
-        manifest = replace(manifest, failed={**tracks.failed, **manifest.failed}, contents=stream_keys(engine))
-        report_failures(study, dataset, index, manifest.failed)
-        write_record(study.work("extract", f"{dataset}.json"), manifest)
-        study.work("sheets").mkdir(exist_ok=True)
-        study.work("sheets", f"{dataset}.jpg").write_bytes(sample_sheet(study.store, index.listing, manifest))
+    plans = [ShardPlan(study, dataset) for dataset in study.params.datasets]
+    causes = fill_for(plans, "extract", "Extracting", [plan.extract_order for plan in plans])
+    for plan in plans:
+        manifest = plan.manifest(plan.extract_order, causes)
+        failed = {**study.manifest("track", plan.dataset).failed, **manifest.failed, **_unknown_ids(plan, manifest)}
+        shards = {clip: shard for clip, shard in manifest.shards.items() if clip not in failed}
+        manifest = replace(manifest, shards=shards, failed=failed)
+        plan.report_failures(failed)
+        write_record(study.paths.manifest("extract", plan.dataset), manifest)
+        local(study.paths.sheet(plan.dataset)).write(sample_sheet(study.store, plan.index.listing, manifest))
+
+
+def _unknown_ids(plan: ShardPlan, manifest: Manifest) -> dict[str, str]:
+    """The clips that name an actor who is not in them, with the cause."""
+    clips, causes = [clip for clip in plan.tracked if clip.actors and clip.id in manifest.shards], {}
+    for index, people in read_clips(plan.study.store.root, [{PEOPLE: manifest.shards[clip.id]} for clip in clips]):
+        clip, ids = clips[index], sorted(set(people.ids[people.present].tolist()))
+        if absent := set(clip.actors).difference(ids):
+            causes[clip.id] = f'{clip.source.video}: id {min(absent)} is not in the clip "{clip.id}", which has {ids}'
+    return causes

@@ -11,13 +11,12 @@ from features.errors import InputError
 from features.storage import local
 from workflows.runs.store import store_identity
 from workflows.study.data import data_folder, poses_folder
-from workflows.study.keys import code_key, key_of, source_key, state_key
+from workflows.study.keys import key_of, source_key, state_key
 from workflows.study.model_copies import copy_models
 from workflows.study.params import reader_of
 from workflows.study.records import write_record
-from workflows.study.shard_plans import EXTRACT_CODE, TRACK_CODE
 from workflows.study.study import Study, inputs_of, needs_video, without_video
-from workflows.study.training_plans import TRAIN_CODE, recipe_key
+from workflows.study.training_plans import recipe_key
 
 
 def run(study: Study) -> None:
@@ -44,12 +43,13 @@ def run(study: Study) -> None:
         for dataset, own in models.items()
         for name, model in own.items()
     }
+    with_tracks = [settings.needs_tracks for settings in extraction.values()]
     failures = params.max_failed_share
     parts = {
         "index": (data, params.data, params.poses, params.skeletons, params.folds, source_key()),
-        "track": (store, failures, tracking, _local_weights([tracking.detector]), code_key(*TRACK_CODE)),
-        "extract": (store, failures, extraction, _local_weights(networks), params.skeletons, code_key(*EXTRACT_CODE)),
-        "train": (store, recipes, extraction, params.seeds, params.early_prediction, code_key(*TRAIN_CODE)),
+        "track": (store, failures, tracking, _local_weights([tracking.detector]), with_tracks, source_key()),
+        "extract": (store, failures, extraction, _local_weights(networks), params.skeletons, source_key()),
+        "train": (store, recipes, extraction, params.seeds, params.early_prediction, source_key()),
         "evaluate": (params.mlflow, store_identity(study), source_key()),
         "report": (params, source_key()),
     }

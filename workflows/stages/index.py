@@ -10,6 +10,7 @@ from features.datasets.table import list_dataset
 from features.digests import content_digest
 from features.errors import InputError
 from features.storage import local
+from features.tracking.tracker import tracked_part
 from workflows.cluster.transfers import relocated
 from workflows.study.data import data_folder, poses_folder
 from workflows.study.keys import key_of, state_key
@@ -75,4 +76,6 @@ def _index(study: Study, dataset: str, memory: Memory) -> Index:
 
     clips = tuple(replace(clip, source=relocated(clip.source, locate)) for clip in listing.clips)
     keys = {clip.id: source_key(clip.source, memory.digest) for clip in listing.clips}
-    return Index(replace(listing, clips=clips), keys)
+    named = [clip for clip in listing.clips if clip.source.named_actors]
+    recordings = {clip.id: source_key(tracked_part(clip.source), memory.digest) for clip in named}
+    return Index(replace(listing, clips=clips), keys, recordings)

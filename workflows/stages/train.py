@@ -13,7 +13,7 @@ from workflows.cluster.training import complete
 from workflows.runs.store import failure_recorded
 from workflows.study.model_copies import copy_models
 from workflows.study.records import Curves, Trained, TrainedFold, write_record
-from workflows.study.shard_plans import describing
+from workflows.study.shard_plans import ShardPlan
 from workflows.study.study import Study, without_video
 from workflows.study.training_plans import PlannedModel, Planner
 
@@ -24,17 +24,17 @@ def run(study: Study) -> None:
     plans = []
     for dataset in params.datasets:
         index = study.index(dataset)
-        planner = Planner(dataset, index, study.manifest("extract", dataset), work)
-        models, settings = study.models(dataset, index.listing), describing(study, dataset, index).settings
+        planner = Planner(dataset, index, study.manifest("extract", dataset), work, params)
+        models, settings = study.models(dataset, index.listing), ShardPlan(study, dataset).settings
         for name, model in models.items():
-            folds = planner.folds(name, model, params.seeds, params.early_prediction)
+            folds = planner.folds(name, params.seeds, params.early_prediction)
             extraction = replace(settings, streams=tuple(sorted(model.inputs)))
             saver = _Saver(study, dataset, index.listing, name, model.combine, extraction)
-            plans.append((saver, folds, planner.final(name, model, params.seeds[0])))
+            plans.append((saver, folds, planner.final(name, params.seeds[0])))
         for name in set(params.models) - set(models):
             _skip(study, dataset, name)
     with failure_recorded(study, "train"):
-        complete(work, params.ray, study.store, study.work("logs", "train.log"))
+        complete(work, params.ray, study.store, study.paths.log("train"))
     for saver, folds, final in plans:
         saver.save(final, folds)
     copy_models(study)
@@ -82,14 +82,14 @@ class _Saver:
         from hlstcm.saved import member_from_bytes, save_model
 
         study, params = self.study, self.study.params
-        members = {name: member_from_bytes(study.store.member(key).read()) for name, key in planned.members.items()}
+        members = {name: member_from_bytes(study.store.read_member(key)) for name, key in planned.members.items()}
         about = {
             "dataset": self.dataset,
             "model": self.name,
             "preset": params.preset,
             "synthetic": self.listing.synthetic,
         }
-        classifier = Classifier(self.listing.task_for(fold), members, self.combine)
+        classifier = Classifier(planned.task, members, self.combine)
         settings = study.tracking(), self.extraction, params.own_skeletons
         # Folds are many, so only the model for use carries a pose model.
         save_model(folder, classifier, *settings, about, overwrite=True, portable=fold is None)

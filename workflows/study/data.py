@@ -8,11 +8,9 @@ from pathlib import Path
 
 from features.errors import InputError
 from features.storage import Place, local
-from workflows.study.keys import code_key, key_of
+from workflows.study.keys import key_of, source_key
 from workflows.study.params import reader_of
 from workflows.study.study import Study
-
-DEMO_CODE = "features.datasets.demo"
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Folder:
 def data_folder(study: Study, dataset: str) -> Folder:
     if dataset in study.params.data or reader_of(dataset) != "demo":
         return _folder(study, f"data.{dataset}", study.params.data[dataset])
-    place = study.store.root / f"demo/{code_key(DEMO_CODE)}"
+    place = study.store.root / f"demo/{source_key('features/datasets')}"
     if not (place / "clips.csv").exists():
         _generate_demo(study.paths.demo_draft, place)
     return _folder(study, "storage", str(place))

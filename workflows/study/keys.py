@@ -1,6 +1,5 @@
 """Short names for settings, code and files, which change exactly when those do."""
 
-import ast
 import dataclasses
 import hashlib
 import json
@@ -9,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
+from features.digests import data_names
 from features.storage import Place
 
 _SOURCE = Path(__file__).parents[2]
@@ -30,50 +30,13 @@ def key_of(*values: object) -> str:
 
 
 @cache
-def source_key() -> str:
-    """Of all our code and templates. Cheap stages depend on it, so that no change leaves their results stale."""
-    files = (file for package in ("features", "hlstcm", "workflows") for file in (_SOURCE / package).rglob("*.*"))
+def source_key(*folders: str) -> str:
+    """Of our code and templates: all, or those in some folders. Whatever has no version of its own depends on this."""
+    files = (
+        file for folder in folders or ("features", "hlstcm", "workflows") for file in (_SOURCE / folder).rglob("*")
+    )
     kept = sorted(file for file in files if file.suffix in (".py", ".html", ".yaml", ".txt"))
     return key_of([hashlib.sha256(file.read_bytes()).hexdigest() for file in kept])
-
-
-@cache
-def code_key(*modules: str) -> str:
-    """Of these modules and all that they import from `features` and `hlstcm`, comments and docstrings aside."""
-    found: dict[str, str] = {}
-    waiting = list(modules)
-    while waiting:
-        module = waiting.pop()
-        if module not in found:
-            found[module], imports = _parsed(module)
-            waiting += imports
-    return key_of(found)
-
-
-def modules_in(package: str) -> tuple[str, ...]:
-    return tuple(sorted(f"{package}.{file.stem}" for file in _SOURCE.joinpath(*package.split(".")).glob("*.py")))
-
-
-def _file_of(module: str) -> Path:
-    path = _SOURCE.joinpath(*module.split("."))
-    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-
-
-@cache
-def _parsed(module: str) -> tuple[str, list[str]]:
-    tree = ast.parse(_file_of(module).read_bytes())
-    imports = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imports += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            imports += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [
-                line for line in node.body if not (isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant))
-            ]
-    ours = [name for name in imports if name.startswith(("features.", "hlstcm.")) and _file_of(name).is_file()]
-    return key_of(ast.unparse(tree)), ours
 
 
 def state_key(place: Place) -> str:
@@ -94,7 +57,6 @@ def _states(path: str, ancestors: frozenset[tuple[int, int]]) -> Iterator[tuple[
     identity = (status.st_dev, status.st_ino)
     if names is None:
         yield path, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    elif identity not in ancestors and (not ancestors or "dvc.yaml" not in names):  # A study may lie inside its data.
-        for name in sorted(names):
-            if not name.startswith("."):
-                yield from _states(f"{path}/{name}", ancestors | {identity})
+    elif identity not in ancestors:
+        for name in data_names(names, top=not ancestors):
+            yield from _states(f"{path}/{name}", ancestors | {identity})

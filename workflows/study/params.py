@@ -1,7 +1,7 @@
 """params.yaml: read, checked, and turned into the settings of each part."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, is_dataclass, replace
+from dataclasses import dataclass, field, is_dataclass, make_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 from urllib.parse import parse_qs, urlsplit
@@ -14,11 +14,11 @@ from features.datasets.table import DATASETS
 from features.errors import InputError, unknown
 from features.ranges import require_share
 from features.skeletons import Skeleton
-from features.streams.settings import ExtractSettings, paper_settings
+from features.streams.settings import SECTIONS, ExtractSettings, paper_settings
 from features.tracking.settings import TrackSettings
 from hlstcm.models.table import MODEL_NAMES, model_for
 from hlstcm.recipe import Context, Model, Preset, Recipe
-from workflows.cluster.settings import RaySettings
+from workflows.cluster.session import RaySettings
 
 AUTO = "auto"
 """Keeps the value underneath, so that a key can stand in params.yaml without deciding anything."""
@@ -45,8 +45,15 @@ class MlflowSettings:
     """Left out, the name of the study's folder."""
 
 
+_StreamSections: Any = make_dataclass(
+    "_StreamSections", [(name, Section, field(default_factory=dict)) for name in SECTIONS], frozen=True
+)
+
+
 @dataclass(frozen=True)
-class Params:
+class Params(_StreamSections):
+    """Each stream's section, such as `appearance`, is a field too."""
+
     datasets: tuple[str, ...] = ("demo",)
     data: Mapping[str, str] = field(default_factory=dict)
     poses: Mapping[str, str] = field(default_factory=dict)
@@ -60,9 +67,6 @@ class Params:
     skeletons: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     track: TrackSettings = field(default_factory=TrackSettings)
     extract: Section = field(default_factory=dict)
-    appearance: Section = field(default_factory=dict)
-    motion: Section = field(default_factory=dict)
-    pose: Section = field(default_factory=dict)
     sampling: Section = field(default_factory=dict)
     augmentation: Section = field(default_factory=dict)
     training: Section = field(default_factory=dict)
@@ -118,7 +122,7 @@ class Params:
         settings = paper_settings() if self.preset == "paper" else ExtractSettings()
         settings = replace(settings, streams=tuple(sorted(streams)), fps=None if every_frame else settings.fps)
         settings = overlay(settings, self.extract, "extract")
-        return overlay(settings, {"appearance": self.appearance, "motion": self.motion, "pose": self.pose})
+        return overlay(settings, {name: getattr(self, name) for name in SECTIONS})
 
 
 def _require_known(what: str, names: Any, known: Any) -> None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from features.clips import Listing
+from features.shards import PEOPLE, Parts
 from features.storage import local
 from workflows.study.keys import plain
 
@@ -22,6 +23,8 @@ class Index:
     listing: Listing
     keys: Mapping[str, str]
     """For each clip id, the key of its content and time span."""
+    recordings: Mapping[str, str] = field(default_factory=dict)
+    """For each clip whose whole recording is tracked, the key of that."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,16 @@ class Manifest:
     """Which shard holds each clip of a dataset. Shards are read only through this."""
 
     shards: Mapping[str, tuple[str, str]]
-    """Clip id -> (the shard, relative to the store; the clip's key in it)."""
+    """Clip id -> (the shard of its people, relative to the store; the clip's key in it)."""
     failed: Mapping[str, str]
     """Clip id -> why it has no shard."""
     contents: Mapping[str, str] = field(default_factory=dict)
-    """A key of the settings and code behind each stream, and under "people", behind the rest."""
+    """A key of the settings and version behind each stream, and under "people", behind the rest."""
+    streams: Mapping[str, Mapping[str, tuple[str, str]]] = field(default_factory=dict)
+    """For each stream, what `shards` is for the people."""
+
+    def parts(self, clip: str) -> Parts:
+        return {PEOPLE: self.shards[clip], **{name: own[clip] for name, own in self.streams.items() if clip in own}}
 
 
 @dataclass(frozen=True)

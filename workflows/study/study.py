@@ -16,15 +16,13 @@ from workflows.study.params import Params, read_params
 from workflows.study.records import Index, Manifest, Trained, read_record
 from workflows.study.store import Store
 
-_FROM_PIXELS = frozenset({"appearance", "motion", "group"})
-
 
 def inputs_of(models: Mapping[str, Model]) -> frozenset[str]:
     return frozenset().union(*(model.inputs for model in models.values()))
 
 
 def needs_video(model: Model) -> bool:
-    return bool(model.inputs & _FROM_PIXELS)
+    return bool(model.inputs - {"pose"})
 
 
 def without_video(dataset: str) -> str:

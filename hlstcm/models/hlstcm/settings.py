@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from features.ranges import require_positive, require_share
+from features.streams.settings import STREAMS
 
 Merge = Literal["co_lstm", "max", "scores", "concatenate", "box"]
 
@@ -13,7 +14,7 @@ class Description:
     """How a person at one step becomes a vector. Left at its defaults, it is the backbone's features as they are."""
 
     streams: tuple[str, ...] = ("appearance",)
-    """Any of "appearance", "motion" and "group"."""
+    """Any of the streams that describe a person, but "pose". All except "motion" are treated as appearance."""
     face_partner: bool = False
     """Mirror each person whose partner is on their left, so that a movement looks the same from either side."""
     centre_appearance: bool = False
@@ -33,8 +34,9 @@ class Description:
     """The largest change to a motion feature in training. Compressed ones have a spread of about a half."""
 
     def __post_init__(self) -> None:
-        if not self.streams or not set(self.streams) <= {"appearance", "motion", "group"}:
-            raise ValueError(f"streams must be some of appearance, motion and group, not {list(self.streams)}")
+        known = [name for name, stream in STREAMS.items() if stream.subject == "person" and name != "pose"]
+        if not self.streams or not set(self.streams) <= set(known):
+            raise ValueError(f"streams must be some of {', '.join(known)}, not {list(self.streams)}")
         require_positive(self, "width")
         require_share(self, "dropout", "appearance_dropout", "motion_jitter", "motion_noise")
 

@@ -29,6 +29,10 @@ def window_of(box: np.ndarray) -> np.ndarray:
     return np.array([[max(right - left, 1), 0, left], [0, max(bottom - top, 1), top], [0, 0, 1]])
 
 
+def grey(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
 class Picture:
     """A frame, and halvings of it that are made when first needed, so that small crops do not alias."""
 

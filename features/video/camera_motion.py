@@ -1,7 +1,9 @@
-"""What the camera does between key frames: pans and zooms, from corners in the background, and cuts."""
+"""How the camera moved, judged from the background: finely from frame to frame, and with cuts between key frames."""
 
 import cv2
 import numpy as np
+
+from features.video.picture import Picture, grey
 
 _SIZE_PX = 240
 _FEWEST_CORNERS = 12
@@ -10,8 +12,34 @@ _CUT_LEVELS = 8.0
 _CUT_RATIO = 3.0
 """And by this many times the change just before: a camera on the move changes every frame."""
 
+_GRID_SIZE_PX = 320
+_GRID = np.stack(np.meshgrid(*[np.linspace(0.05, 0.95, 10)] * 2), -1).reshape(-1, 2)
+_FEWEST_POINTS = 8
+
+
+def background_motion(before: Picture, after: Picture, boxes: np.ndarray) -> np.ndarray:
+    """The pan, zoom and roll that take the background of `before` to `after`, as a 3 x 3 matrix.
+
+    `boxes` are the people in `before`. The camera counts as still where too little background can be followed.
+    """
+    size = np.array(before.pixels.shape[1::-1])
+    (first, smaller), (second, _) = (picture.level(size.max() / _GRID_SIZE_PX) for picture in (before, after))
+    points, margin = _GRID * size, 4 * smaller
+    covered = ((points[:, None] > boxes[:, :2] - margin) & (points[:, None] < boxes[:, 2:] + margin)).all(-1).any(-1)
+    starts = (points[~covered] / smaller).astype(np.float32)
+    if len(starts) < _FEWEST_POINTS or first.shape != second.shape:
+        return np.eye(3)
+    ends, found, _ = cv2.calcOpticalFlowPyrLK(grey(first), grey(second), starts, None, winSize=(15, 15))
+    starts, ends = starts[found[:, 0] > 0] * smaller, ends[found[:, 0] > 0] * smaller
+    if len(starts) < _FEWEST_POINTS:
+        return np.eye(3)
+    matrix, agree = cv2.estimateAffinePartial2D(starts, ends, ransacReprojThreshold=0.75 * smaller)
+    return np.eye(3) if matrix is None or agree.sum() < _FEWEST_POINTS else np.vstack([matrix, (0, 0, 1)])
+
 
 class Camera:
+    """Across key frames, which lie too far apart for a fixed grid of points: it looks for corners."""
+
     def __init__(self, width: int, height: int) -> None:
         self._scale = min(_SIZE_PX / (width * height) ** 0.5, 1)
         self._shape = (max(round(width * self._scale), 1), max(round(height * self._scale), 1))
@@ -25,14 +53,14 @@ class Camera:
         When in doubt, the camera has not moved.
         """
         small = cv2.resize(picture, self._shape, interpolation=cv2.INTER_AREA)
-        grey, cells = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.resize(small, (12, 12), interpolation=cv2.INTER_AREA)
-        background = np.full_like(grey, 255)
+        levels, cells = grey(small), cv2.resize(small, (12, 12), interpolation=cv2.INTER_AREA)
+        background = np.full_like(levels, 255)
         for left, top, right, bottom in (boxes * self._scale + (-4, -4, 4, 4)).astype(int).clip(min=0):
             background[top:bottom, left:right] = 0
-        last, self._last = self._last, (cells, grey, cv2.goodFeaturesToTrack(grey, 80, 0.01, 10, mask=background))
+        last, self._last = self._last, (cells, levels, cv2.goodFeaturesToTrack(levels, 80, 0.01, 10, mask=background))
         if last is not None:
             before, self._change = self._change, float(np.median(cv2.absdiff(last[0], cells).max(-1)))
-            if (fit := _similarity(*last[1:], grey)) is not None:
+            if (fit := _similarity(*last[1:], levels)) is not None:
                 return float(np.hypot(*fit[:, 0])), fit[:, 2] / self._scale
             if self._change > max(_CUT_LEVELS, _CUT_RATIO * before):
                 return None

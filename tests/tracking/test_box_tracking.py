@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from features.people import People
-from features.tracking.following import Detections, Follower
+from features.tracking.box_tracking import BoxTracker, Detections
 from features.tracking.settings import TrackSettings
 from tests.tracking.scenes import backdrop, ids_in, path_of
 
@@ -17,7 +17,7 @@ def figure(x, colour=RED, score=0.99, height=160):
 
 def follow(frames, backdrops=None, **settings):
     """Five key frames a second, each a list of figures. A score of 0 is a miss."""
-    follower, result = Follower(TrackSettings(**settings), 640, 360), []
+    follower, result = BoxTracker(TrackSettings(**settings), 640, 360), []
     for index, figures in enumerate(frames):
         picture = backdrops[index].copy() if backdrops else backdrop()
         for box, colour, _ in figures:

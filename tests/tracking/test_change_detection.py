@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from features.tracking.stillness import Stillness
+from features.video.change_detection import PictureChanges
 from tests.tracking.scenes import backdrop
 
 
 def looks(lefts, brightness=1.0):
     """The key frames, five a second, that go to the detector, as somebody 64 pixels tall stands at these places."""
-    stillness, noise, looked = Stillness(), np.random.default_rng(0), []
+    stillness, noise, looked = PictureChanges(), np.random.default_rng(0), []
     for number, left in enumerate(lefts):
         picture = backdrop(960, 576) + noise.integers(-6, 7, (576, 960, 3))
         picture[300:364, left : left + 24] = (20, 40, 90)
-        if not stillness.holds((brightness * picture).astype(np.uint8), number / 5):
+        if not stillness.still((brightness * picture).astype(np.uint8), number / 5):
             looked.append(number)
     return looked
 

@@ -11,9 +11,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from features.errors import InputError
-from features.hub import fetch_model
-from features.streams.settings import AppearanceSettings, ExtractSettings, MotionSettings, PoseSettings
-from features.streams.weights import fetch_checkpoint
+from features.streams.appearance import AppearanceSettings
+from features.streams.motion import MotionSettings
+from features.streams.pose import PoseSettings
+from features.streams.settings import ExtractSettings
+from features.weights import REVISIONS, fetch_checkpoint, find_weights, weights_key
 
 
 @pytest.fixture
@@ -36,39 +38,45 @@ def test_the_cache_comes_first_and_a_missing_model_is_one_line_without_torch(sit
         (cached / "snapshots" / "abc" / name).touch()
     script = (
         "import sys\n"
-        "from features.streams.settings import *\n"
-        "print(ExtractSettings(appearance=AppearanceSettings('some/backbone')).fetch_networks()['some/backbone'])\n"
-        "try: ExtractSettings(streams=('pose',)).fetch_networks()\n"
+        "import features.streams.settings\n"
+        "from features.weights import find_weights\n"
+        "print(find_weights('some/backbone'))\n"
+        "try: find_weights('some/other')\n"
         "except Exception as error: print(error)\n"
-        "print({'torch', 'cv2', 'scipy'} & set(sys.modules))"
+        "print({'torch', 'scipy'} & set(sys.modules))"
     )
     hub = {"HF_HUB_CACHE": str(tmp_path / "cache"), "HF_ENDPOINT": site, "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
     output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | hub, text=True)
     found, error, heavy = output.splitlines()
     assert found == str(cached / "snapshots" / "abc")
-    assert all(part in error for part in ("vitpose-base-simple", "404", "hlstcm fetch-pose FOLDER"))
+    assert all(part in error for part in ("some/other", "404"))
     assert heavy == "set()"
 
 
 @pytest.mark.parametrize("name", ["resnet18", "/no/such/folder", "./models/absent", "models/absent.tflite"])
 def test_a_mistyped_path_is_not_looked_up_on_the_hub(name):
     with pytest.raises(InputError, match="neither a hub name"):
-        fetch_model(name)
+        find_weights(name)
 
 
 def test_a_checkpoint_is_kept_only_with_the_right_checksum(site, tmp_path, monkeypatch):
-    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    fetch = partial(fetch_checkpoint, torch_home=tmp_path / "torch")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     right, wrong = f"net-{hashlib.sha256(b'weights').hexdigest()[:8]}.pth", "net-00000000.pth"
     for name in (right, wrong):
         (tmp_path / "site" / name).write_bytes(b"weights")
     with pytest.raises(InputError, match="wrong checksum"):
-        fetch_checkpoint(f"{site}/{wrong}")
+        fetch(f"{site}/{wrong}")
     with pytest.raises(InputError, match="cannot be fetched"):
-        fetch_checkpoint(f"{site}/absent-0.pth")
-    path = fetch_checkpoint(f"{site}/{right}")
+        fetch(f"{site}/absent-0.pth")
+    path = fetch(f"{site}/{right}")
     (tmp_path / "site" / right).unlink()
-    assert list((tmp_path / "torch/hub/checkpoints").iterdir()) == [path] == [fetch_checkpoint(f"{site}/{right}")]
+    assert list((tmp_path / "torch/hub/checkpoints").iterdir()) == [path] == [fetch(f"{site}/{right}")]
+
+
+def test_the_default_backbone_is_the_commit_that_we_measured():
+    name = AppearanceSettings().backbone
+    assert weights_key(name) == weights_key(f"{name}@{REVISIONS[name]}") == REVISIONS[name]
 
 
 def test_only_the_chosen_streams_need_networks():
@@ -77,7 +85,7 @@ def test_only_the_chosen_streams_need_networks():
     )
     assert settings.networks() == ("a/b", "c/d")
     assert settings.with_networks({"c/d": "/copy"}).networks() == ("a/b", "/copy")
-    assert ExtractSettings(streams=("motion",)).fetch_networks() == {}
+    assert ExtractSettings(streams=("motion",)).networks() == ()
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,16 @@
 """The online tracker: one video's detections, key frame by key frame, to people with identities."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from features.boxes import areas, overlaps, shared_areas, sizes
 from features.people import People
 from features.tracking.association import Association, Identity
-from features.tracking.camera import Camera
-from features.tracking.colours import colour_distances, colours_of
 from features.tracking.settings import TrackSettings
+from features.video.camera_motion import Camera
 
 _LIMIT = 18.0
 """The cost of a match above which a strong box is more likely someone new."""
@@ -28,6 +28,12 @@ _COAST_S = 0.25
 _HIDDEN_COAST_S = 1.05
 """How long someone unseen is still reported: in the open, and behind someone else."""
 
+_ROWS, _COLUMNS, _BANDS = 32, 12, 4
+_LOW, _HIGH, _BINS = np.array([20, 104, 98]), np.array([220, 164, 158]), 5
+"""The range of 8-bit Lab that clothes fall in, and the bins on each axis."""
+_CENTRED = np.exp(-((np.linspace(-1, 1, _COLUMNS) / 0.6) ** 2))
+"""The sides of a box are mostly background."""
+
 
 @dataclass(frozen=True, eq=False)
 class Detections:
@@ -43,10 +49,9 @@ class Detections:
         return boxes[kept], self.scores[order][kept]
 
 
-class Follower:
+class BoxTracker:
     def __init__(self, settings: TrackSettings, width: int, height: int) -> None:
         self._settings = settings
-        self.size = (width, height)
         self._frame = np.array([width, height, width, height], np.float64)
         self._association = Association()
         self._camera = Camera(width, height)
@@ -84,7 +89,8 @@ class Follower:
             rate = _COLOUR_RATE * (1 - covered) ** 2
             person.look = colours[index] if person.look is None else person.look + rate * (colours[index] - person.look)
         shown = {person: boxes[index] for index, person in found.items()}
-        return self._reported(time_s, shown | self._coasting(time_s, seen))
+        confidences = {person: scores[index] for index, person in found.items()}
+        return self._reported(time_s, shown | self._coasting(time_s, seen), confidences)
 
     def _match(
         self, people: Sequence[Identity], boxes: np.ndarray, colours: np.ndarray, among: np.ndarray, limit: float
@@ -115,13 +121,16 @@ class Follower:
                 shown[person] = box
         return shown
 
-    def _reported(self, time_s: float, shown: dict[Identity, np.ndarray]) -> People:
+    def _reported(self, time_s: float, shown: dict[Identity, np.ndarray], scores: dict[Identity, float]) -> People:
+        """Someone who is shown without having been detected has a confidence of 0."""
         most = self._settings.max_people
         people = sorted(shown, key=lambda person: -sizes(shown[person]) * min(person.sightings, 5) ** 0.5)[:most]
         order = self._association.seat(people, most)
         boxes = np.array([*(shown[person] for person in people), np.full(4, np.nan)])
         ids = np.array([*(person.id for person in people), 0])
-        return People.from_boxes(np.array([time_s]), boxes[None, order], ids[None, order])
+        confidences = np.array([*(scores.get(person, 0) for person in people), np.nan], np.float32)
+        seated = People.from_boxes(np.array([time_s]), boxes[None, order], ids[None, order])
+        return replace(seated, box_scores=confidences[None, order])
 
 
 def _hidden(person: Identity, seen: np.ndarray, unseen_s: float) -> bool:
@@ -141,3 +150,28 @@ def _hidden(person: Identity, seen: np.ndarray, unseen_s: float) -> bool:
 def _covered(boxes: np.ndarray, others: np.ndarray, own: int = 0) -> np.ndarray:
     """The share of each box that others lie over. `own` is 1 where each box is itself among the others."""
     return (shared_areas(boxes, others).sum(1) / areas(boxes) - own).clip(0, 1)
+
+
+def colours_of(picture: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """What each person wears, as (boxes, bands, bins) histograms. Boxes are fractions of the RGB picture."""
+    height, width = picture.shape[:2]
+    crops = np.zeros((len(boxes), _ROWS, _COLUMNS, 3), np.uint8)
+    for crop, box in zip(crops, boxes, strict=True):
+        left, top, right, bottom = (
+            (box * (width, height, width, height)).astype(int).clip(0, [width - 1, height - 1] * 2)
+        )
+        small = cv2.resize(picture[top : bottom + 1, left : right + 1], (2 * _COLUMNS, 2 * _ROWS))
+        crop[:] = cv2.cvtColor(cv2.resize(small, (_COLUMNS, _ROWS), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2Lab)
+    # Each value is shared between its two nearest bins, so a slight change of light moves little weight.
+    places = ((crops - _LOW) / (_HIGH - _LOW)).clip(0, 1) * (_BINS - 1)
+    shares = (1 - np.abs(places[..., None] - np.arange(_BINS))).clip(min=0)
+    shares[..., 0, :] *= _CENTRED[:, None] / (_CENTRED.sum() * _ROWS / _BANDS)
+    light, red, yellow = np.moveaxis(shares.reshape(len(boxes), _BANDS, _ROWS * _COLUMNS // _BANDS, 3, _BINS), 3, 0)
+    hues = (red[..., None] * yellow[..., None, :]).reshape(*red.shape[:3], _BINS**2)
+    return (light.swapaxes(2, 3) @ hues).reshape(len(boxes), _BANDS, _BINS**3)
+
+
+def colour_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(n, m): the Hellinger distance over all bands, from 0 for the same to 1."""
+    alike = np.einsum("nbk,mbk->nm", np.sqrt(first), np.sqrt(second)) / _BANDS
+    return np.sqrt((1 - alike).clip(min=0))

@@ -4,8 +4,6 @@ The network sees one person in a crop, and does best when the crop is framed by 
 such a chain wanders to a neighbour, so each pose is held against the tracker's box and against the other poses.
 """
 
-from collections.abc import Set
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +11,8 @@ import numpy as np
 from features.boxes import overlap
 from features.people import People
 from features.pose.blazepose import SIZE, SKELETON, BlazePose, Pose, window_around
-from features.streams.picture import Picture, body_size
+from features.video.change_detection import PersonChanges
+from features.video.picture import Picture, body_size
 
 _GOOD_FIT, _WORST_FIT = 0.6, 0.25
 """Below the first, a pose is tried again from the box. Below the second, it is missing."""
@@ -33,21 +32,22 @@ _HALF_DEPTH = 0.1
 _TRUNK = [SKELETON.joints.index(f"{side}_{part}") for side in ("left", "right") for part in ("ear", "shoulder", "hip")]
 
 
-class PoseFollower:
+class PoseTracker:
     """One clip's last poses."""
 
-    def __init__(self) -> None:
+    def __init__(self, network: BlazePose) -> None:
+        self._network, self._changes = network, PersonChanges()
         self._last: dict[int, Pose] = {}
         self._looks: dict[int, Pose] = {}
         """What the network last made of each person alone."""
         self._clear_x: dict[int, float] = {}
         """Where each person was when their box last stood clear of the others."""
 
-    def step(self, network: BlazePose, picture: Picture, people: People, unmoved: Set[int]) -> People:
-        """One frame's people, with their joints. The `unmoved` keep those that they had."""
-        boxes = people.boxes_by_id(0)
+    def step(self, picture: Picture, people: People) -> list[np.ndarray]:
+        """(joints, 3) for each person in one frame: x, y and confidence. Those who have not moved keep their joints."""
+        network, boxes, still = self._network, people.boxes_by_id(0), self._changes.still(picture, people)
         self._looks = {
-            person: self._looks[person] if person in unmoved else _follow(network, picture, box, self._last.get(person))
+            person: self._looks[person] if person in still else _estimate(network, picture, box, self._last.get(person))
             for person, box in boxes.items()
         }
         poses = {person: pose for person, pose in self._looks.items() if _fit(pose, boxes[person]) >= _WORST_FIT}
@@ -66,11 +66,10 @@ class PoseFollower:
             if a in poses and b in poses and _same_body(poses[a], poses[b]):
                 del poses[min(a, b, key=lambda person: _fit(poses[person], boxes[person]))]
         self._last = poses
-
-        joints = np.full((*people.ids.shape, len(SKELETON.joints), 3), np.nan, np.float32)
-        for person, pose in poses.items():
-            joints[people.ids == person] = np.column_stack([pose.joints, pose.scores])
-        return replace(people, keypoints=joints[..., :2], scores=joints[..., 2], skeleton=SKELETON)
+        missing = np.full((len(SKELETON.joints), 3), np.nan)
+        return [
+            np.column_stack([poses[each].joints, poses[each].scores]) if each in poses else missing for each in boxes
+        ]
 
 
 def _look_on_side(network: BlazePose, picture: Picture, box: np.ndarray, middle: float, side: int) -> Pose:
@@ -83,7 +82,7 @@ def _look_on_side(network: BlazePose, picture: Picture, box: np.ndarray, middle:
     return network.estimate(crop, window)
 
 
-def _follow(network: BlazePose, picture: Picture, box: np.ndarray, last: Pose | None) -> Pose:
+def _estimate(network: BlazePose, picture: Picture, box: np.ndarray, last: Pose | None) -> Pose:
     def look(hips: np.ndarray, up: np.ndarray) -> Pose:
         window = window_around(hips, up)
         return network.estimate(picture.crop(window, SIZE), window)
