@@ -1,6 +1,6 @@
 """Whether what was read could be people, and how to read it so that it is.
 
-Each test looks for one known misreading, and acts only on evidence of it. Odd data passes: people lie on the floor,
+Each check looks for one known misreading, and acts only on evidence of it. Odd data passes: people lie on the floor,
 cameras look down, detectors make mistakes, and made-up joints have no shape at all.
 """
 
@@ -62,10 +62,8 @@ class Correction:
             marked |= (x == self.marker[0]) & (y == self.marker[1])
         if not marked.any() and (self.scale, self.up) == ((1, 1), "-y"):
             return people
-        # Depth is in the unit of x, as MediaPipe gives it.
-        joints = (
-            np.where(marked[..., None], np.nan, people.keypoints) * [across, down, across][: people.keypoints.shape[3]]
-        )
+        scale = (across, down, across)[: people.keypoints.shape[3]]  # MediaPipe's depth is in the unit of x.
+        joints = np.where(marked[..., None], np.nan, people.keypoints) * scale
         if self.up == "y":
             joints[..., 1] = self.height - joints[..., 1]
         elif self.up == "z":
@@ -78,8 +76,8 @@ def plausible(people: People) -> People:
     """The same people, read rightly; or an InputError. For those that a program made, and no file."""
     if people.streams:  # they were found in a video by this package
         return people
+    require_real_rate(people.times_s)
     occupied = np.flatnonzero(people.present.any(1))
-    require_real_rate(people.times_s[occupied])
     return correction_for(people.at(sampled(occupied)), CONVENTIONAL).applied(people)
 
 
@@ -123,9 +121,8 @@ def correction_for(sample: People, stated: Stated) -> Correction:
             if not picture and _in_shares(people):
                 _require_square_axes(bodies)
             if stated.up is None:
-                correction = replace(
-                    correction, up=_up_axis(Correction(scale=correction.scale).applied(people), stated)
-                )
+                scaled = Correction(scale=correction.scale).applied(people)
+                correction = replace(correction, up=_up_axis(scaled, stated))
         else:
             _require_corner_and_size(correction.applied(sample), stated)
         if stated.video_size:
@@ -154,6 +151,7 @@ def _marker(people: People) -> tuple[float, float] | None:
     values, counts = np.unique(places[np.isfinite(places)], return_counts=True)
     if len(values) < 2 or (places == (place := values[counts.argmax()])).any(0).sum() < 2:
         return None
+    # In a corner, nearly all other places lie to one side of it, both across and down.
     below = (np.mean(values.real < place.real), np.mean(values.imag < place.imag))
     far = np.median(np.abs(values - place)) > 1.5 * np.median(np.abs(values - values.mean()))
     return (float(place.real), float(place.imag)) if far and all(abs(each - 0.5) > 0.45 for each in below) else None
@@ -173,9 +171,7 @@ def _require_frames_first(people: People) -> None:
         return float(np.median(known)) if len(known := moved[np.isfinite(moved)]) else np.nan
 
     if step(1) < (np.minimum(0.35, step(0) / 2) if frames > 1 else 0.1) and size > 1e-6:
-        wanted = (
-            "columns frame, id" if people.keypoints is None else "axes (frames, people, joints, 2 or 3) in an array"
-        )
+        wanted = "columns frame, id" if people.keypoints is None else "axes (frames, people, joints, 2 or 3)"
         raise InputError(
             f"{crowd} people in one frame look like one person in {crowd} frames, so frames and people seem exchanged; "
             f"expected the {wanted}"
@@ -201,7 +197,8 @@ def _require_depth(people: People, bodies: Bodies) -> None:
         return
     in_pixels, to_one = np.ptp(y) > 20, z.max() <= 1.1
     likely = np.median(z) >= (0.4 if to_one else 40) or (z.max() <= 2 and (in_pixels or (z == z.round()).all()))
-    flat = Bodies.of(replace(people, keypoints=np.where(_points(people).any(-1)[..., None], _points(people), np.nan)))
+    points = _points(people)  # Hidden joints are at (0, 0), whatever their confidence.
+    flat = Bodies.of(replace(people, keypoints=np.where(points.any(-1, keepdims=True), points, np.nan)))
     if (in_pixels and to_one) or (
         likely
         and (in_pixels or _in_shares(people))
@@ -256,8 +253,8 @@ def _up_axis(people: People, stated: Stated) -> str:
         if along.sum() > 0.6 * known and (heading < -0.3).sum() <= 0.1 * known and bodies.look_human:
             if name == "y" and bodies.breadth > 2:  # short trunks: seen from above
                 continue
-            in_company = people.present.sum(1).max() > 1 and len(np.unique(np.nonzero(people.present)[1][along])) > 1
-            if in_company and not stated.video_size:
+            slots = np.nonzero(people.present)[1][along]
+            if people.present.sum(1).max() > 1 and len(set(slots)) > 1 and not stated.video_size:
                 return name
             if not stated.conventional:
                 raise InputError(
@@ -277,7 +274,7 @@ def _require_corner_and_size(people: People, stated: Stated) -> None:
 
     out, seem = sticking_out(start, start + size), None
     if (size > start).all(1).mean() > 0.98:
-        left, right = start[:, 0], size[:, 0]
+        left, right = start[:, 0], size[:, 0]  # As widths, right edges make people wider the further right they are.
         grow_rightwards = np.ptp(left) > np.median(right - left) and np.std(right - left) < np.std(right) / 2
         fit_better = out > 0.25 and sticking_out(start, size) < out / 3
         if (grow_rightwards and fit_better) if stated.conventional else (grow_rightwards or fit_better):

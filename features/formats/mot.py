@@ -2,6 +2,7 @@
 
 import re
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -13,40 +14,37 @@ from features.people import NOBODY
 from features.plausibility import Stated
 
 _SIDES = {"0": 0, "left": 0, "1": 1, "right": 1}
-_BLANK = {"", "-1", "nan"}
+_BLANK = {"", "-1", "nan", "none", "null"}
 _PEOPLE = {"person", "pedestrian", "people", "human"}
-_COLUMNS = {"confidence": 6, "class": 7, "team": 10}
-"""MOTChallenge's own places, and the one after its ten."""
-_HEADINGS = {
-    "confidence": ("conf", "confidence", "score"),
-    "class": ("class", "cls", "class_id", "class_name", "category", "category_id"),
-    "team": ("team", "team_id"),
-}
+_SIX_HEADINGS = (
+    *("frame.*", "(track_?|tracker_?|person_?|object_?)?id"),
+    *(f"(bb_|bbox_|box_)?({names})" for names in ("left|x|x1|x_?min", "top|y|y1|y_?min", "w|width", "h|height")),
+)
+# Each further column's place without a header, and its headings. The team follows MOTChallenge's own ten.
+_CONFIDENCE = (6, ("conf", "confidence", "score"))
+_CLASS = (7, ("class", "cls", "class_id", "class_name", "category", "category_id"))
+_TEAM = (10, ("team", "team_id"))
 
 
 def read_mot(path: Path) -> Sightings:
     header, rows, further = _table(path)
-    places = (
-        _COLUMNS
-        if not header
-        else {
-            column: next((place for place, name in enumerate(header) if name in names), len(header))
-            for column, names in _HEADINGS.items()
-        }
-    )
+    width = 6 + max(map(len, further), default=0)
 
     def column(place: int) -> np.ndarray:
         return np.array([fields[place - 6] if place - 6 < len(fields) else "" for fields in further], object)
 
-    width = 6 + max(map(len, further), default=0)
-    confidences, classes, teams = (column(places[name]) for name in _COLUMNS)
-    if not header and width <= _COLUMNS["team"] and any(map(str.isalpha, last := column(max(width - 1, 6)))):
-        teams = np.where([name.isalpha() or " " in name for name in last], last, "")
-    for place in range(6, width):
-        if not _PEOPLE.isdisjoint(names := column(place)):  # A detector's class names, wherever they stand.
-            classes, teams = names, np.full(len(rows), "") if not _PEOPLE.isdisjoint(teams) else teams
+    confidences, classes, teams = (
+        column(next((place for place, name in enumerate(header) if name in names), width) if header else usual)
+        for usual, names in (_CONFIDENCE, _CLASS, _TEAM)
+    )
+    for place in range(6, min(width, 16)):  # Detectors put the name of the class in any of these.
+        names = column(place)
+        if not _PEOPLE.isdisjoint(names) or (not header and place < _TEAM[0] and _has_words(set(names))):
+            classes = names
+    if not _PEOPLE.isdisjoint(teams):
+        teams = np.full(len(rows), "")
     scores = np.array([_number(each) for each in confidences])
-    kept = rows[:, 4:].any(1)  # a box of no size is padding
+    kept = (rows[:, 4] != 0) | (rows[:, 5] != 0)  # a box of no size is padding
     if not header and width >= 9 and _are_flags(scores, classes):
         kept &= scores != 0
     kept[kept] = _are_people(classes[kept], bool(header), path)
@@ -66,14 +64,20 @@ def read_mot(path: Path) -> Sightings:
 def _table(path: Path) -> tuple[list[str], np.ndarray, list[list[str]]]:
     """The header if there is one, the first six columns as numbers, and the others as text."""
     header: list[str] = []
-    rows, further, taken = [], [], set()
+    order: list[int] = []
+    rows: list[list[float]] = []
+    further, taken, title = [], set(), ""
     for where, fields in rows_of(path):
-        if not rows and fields[0].lower().startswith("frame"):
+        if not rows and any(field.lower().startswith("frame") for field in fields) and len(fields) > 2:
             header = [field.lower().replace(" ", "_") for field in fields]
-            sized = len(header) >= 6 and header[4].endswith(("w", "width")) and header[5].endswith(("h", "height"))
-            if not sized or re.search("cent|mid|^cx|^x_?c", header[2]):
-                raise InputError(f"{where}: the columns must start with frame, id, left, top, width, height")
+            order = _order(header, where)
+            header = [header[place] for place in order]
             continue
+        if not rows and not header and len(fields) < 6 and not fields[0][:1].isdigit():  # a title
+            title = title or where
+            continue
+        if header and len(fields) >= 6:
+            fields = [fields[place] if place < len(fields) else "" for place in order]
         if len(fields) < 6:
             raise InputError(f"{where}: expected frame, id, left, top, width, height; found {len(fields)} fields")
         rows.append(numbers(fields[:6], where))
@@ -84,8 +88,22 @@ def _table(path: Path) -> tuple[list[str], np.ndarray, list[list[str]]]:
         if person != NOBODY and key in taken:
             raise InputError(f"{where}: id {key[1]} is in frame {key[0]} twice")
         taken.add(key)
-        further.append([sys.intern(field.lower()) for field in fields[6:]])
+        further.append([sys.intern(unicodedata.normalize("NFC", field.lower())) for field in fields[6:]])
+    if title and not rows and not header:
+        raise InputError(f"{title}: expected frame, id, left, top, width, height")
     return header, np.reshape(rows, (-1, 6)), further
+
+
+def _order(header: list[str], where: str) -> list[int]:
+    """The places of the six columns, and then of the others. Headings that are not known must be in the usual order."""
+    found = [[place for place, name in enumerate(header) if re.fullmatch(form, name)] for form in _SIX_HEADINGS]
+    if all(len(places) == 1 for places in found):
+        six = [place for (place,) in found]
+        return six + [place for place in range(len(header)) if place not in six]
+    sized = len(header) >= 6 and header[4].endswith(("w", "width")) and header[5].endswith(("h", "height"))
+    if not sized or not header[0].startswith("frame") or re.search("cent|mid|^cx|^x_?c", header[2]):
+        raise InputError(f"{where}: the columns must start with frame, id, left, top, width, height")
+    return list(range(len(header)))
 
 
 def _number(text: str) -> float:
@@ -93,6 +111,10 @@ def _number(text: str) -> float:
         return float(text)
     except ValueError:
         return np.nan
+
+
+def _has_words(values: set[str]) -> bool:
+    return any(value[:1].isalpha() for value in values - _BLANK)
 
 
 def _are_flags(scores: np.ndarray, classes: np.ndarray) -> bool:
@@ -105,10 +127,10 @@ def _are_people(classes: np.ndarray, headed: bool, path: Path) -> np.ndarray:
     kinds = set(classes) - _BLANK
     if kinds & _PEOPLE:
         return np.array([name in _PEOPLE or name in _BLANK for name in classes], bool)
-    if len(kinds) > 1 and (headed or ("0" in kinds and all(map(str.isdigit, kinds)))):
+    if len(kinds) > 1 and (headed or _has_words(kinds) or ("0" in kinds and all(map(str.isdigit, kinds)))):
         raise InputError(
             f"{path}: has boxes of the classes {', '.join(sorted(kinds))[:80]}; keep only the rows of people and "
-            "delete the class column, or head it `team` if these are teams"
+            "delete that column, or head it `team` if these are teams"
         )
     return np.ones(len(classes), bool)
 

@@ -51,9 +51,8 @@ def people_from_arrays(
 
     seen = from_arrays(keypoints, scores, skeleton, fps, skeletons)
     assert seen.listed is not None
-    fps = seen.fps or DEFAULT_FPS
-    require_real_rate(seen.occupied / fps)
-    return link_people(correction_for(seen.sample, seen.stated).applied(seen.people(seen.listed, seen.listed / fps)))
+    require_real_rate(times_s := seen.listed / (seen.fps or DEFAULT_FPS))
+    return link_people(correction_for(seen.sample, seen.stated).applied(seen.people(seen.listed, times_s)))
 
 
 def file_source(path: Path) -> Source | None:

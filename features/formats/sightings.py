@@ -42,17 +42,13 @@ class Sightings:
     stated: Stated = CONVENTIONAL
 
     @cached_property
-    def occupied(self) -> np.ndarray:
-        """The numbers of the frames with somebody in them, increasing. Padding is NaN, or has equal x and y."""
-        if self.keypoints is None:
-            return np.unique(self.frames)
-        x, y = self.keypoints[..., 0], self.keypoints[..., 1]
-        return np.unique(self.frames[(((x < y) | (x > y)) & (self.scores is None or ~(self.scores <= 0))).any(1)])
-
-    @cached_property
     def sample(self) -> People:
-        """Frames from all over the file, to judge it by. Their times are their numbers."""
-        frames = sampled(self.occupied)
+        """Frames with somebody in them, from all over the file, to judge it by. Their times are their numbers."""
+        frames = self.frames
+        if self.keypoints is not None:  # Padding is NaN, has equal x and y, or has no confidence.
+            x, y = self.keypoints[..., 0], self.keypoints[..., 1]
+            frames = frames[(((x < y) | (x > y)) & (self.scores is None or ~(self.scores <= 0))).any(1)]
+        frames = sampled(np.unique(frames))
         return self.people(frames, frames)
 
     @cached_property

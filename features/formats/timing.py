@@ -45,7 +45,7 @@ def _own_clock(seen: Sightings, source: Source) -> tuple[np.ndarray, np.ndarray]
         raise InputError(f"frame numbers run from {first:,} to {known[-1]:,}; the limit is {MAX_FRAMES:,} frames")
     frames = known if seen.listed is not None else _in_step(np.arange(first, known[-1] + 1), known)
     fps = seen.fps or source.fps or DEFAULT_FPS
-    require_real_rate(seen.occupied / fps)
+    require_real_rate(known / fps)
     return frames, (frames - first) / fps
 
 
@@ -68,7 +68,7 @@ def _video_clock(seen: Sightings, numbers: np.ndarray, video_s: np.ndarray) -> t
     if seen.listed is not None and not seen.named and abs(len(seen.listed) - len(numbers)) > _SLACK:
         if seen.fps is None:
             raise InputError(f"has {len(seen.listed):,} frames and no `fps`, but its video has {len(numbers):,}")
-        require_real_rate(seen.occupied / seen.fps)
+        require_real_rate(seen.listed / seen.fps)
         return seen.listed, seen.listed / seen.fps
     known = np.unique(seen.frames)
     if len(known) and seen.listed is None and known[-1] > numbers[-1] + _SLACK:

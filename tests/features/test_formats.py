@@ -185,6 +185,7 @@ def read_tracks(text, video, tmp_path):
     [
         "2,7,10.5,20,30,40,1,-1,-1,-1\n3,7,11.5,20,30,40,1,-1,-1,-1\n",
         "\ufeffFrame;ID;X;Y;W;H\r\n\r\n3;7;11,5;20;30;40\r\n2;7;10,5;20;30;40\r\n",
+        "sep=,\nExported today\n,track_id,frame,y,x,h,w\n0,7,2,20,10.5,40,30\n1,7,3,20,11.5,40,30\n",
         "2 7 10.5 20 30 40\n3.0 7.0 11.5 20 30 40",
         "2,7,10.5,20,30,40,1,1,1\n3,7,11.5,20,30,40,1,1,1\n3,8,99,20,30,40,0,7,1\n",
     ],
@@ -208,6 +209,7 @@ def test_detections_without_ids_are_linked_at_their_own_frames(video, tmp_path):
         ("1,1,0,0,9,9\n1,1,5,5,9,9", "line 2: id 1 is in frame 1 twice"),
         ("frame,id,x1,y1,x2,y2\n", "line 1: the columns must start with"),
         ("1\t1\t\t0\t9\t9\t1", "line 1: expected a number"),
+        ("some notes\nand more", "line 1: expected frame, id"),
         ("#N/A,1,0,0,9,9", "line 1: expected a number"),
         ("500,1,0,0,9,9", "goes on for 490 frames after its video"),
     ],

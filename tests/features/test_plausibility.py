@@ -282,8 +282,9 @@ def test_tracks_keep_their_confidence(tracks):
         (mot_rows(2 * BOXES), "larger copy of the video"),
         (mot_rows(BOXES.swapaxes(0, 1)), "frames and people seem exchanged"),
         (mot_rows(WITH_CHAIR, ["0.9,0,-1", "0.9,0,-1", "0.8,56,-1"]), "classes 0, 56"),
+        (mot_rows(WITH_CHAIR, ["0.9,player", "0.9,player", "0.8,ball"]), "classes ball, player"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_boxes_of_another_layout_are_refused(text, message, tracks):
     with pytest.raises(InputError, match=rf"a\.txt.*{message}"):
