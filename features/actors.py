@@ -55,7 +55,7 @@ def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People
     actors = _chosen(replace(clip, times_s=(clip.times_s - clip.times_s[:1]).round(9)), task, ids)
     if clip.frames < people.frames:
         actors = actors.at((np.arange(people.frames) - kept.start).clip(0, clip.frames - 1))
-        actors = actors.rearranged(np.where(people.present.any(1)[:, None], np.arange(actors.slots), NOBODY))
+        actors = actors.rearranged(np.where(people.present.any(1, keepdims=True), np.arange(actors.slots), NOBODY))
     return replace(actors, times_s=people.times_s)
 
 

@@ -56,17 +56,21 @@ class _Class:
         if self.consistency + other.consistency < 2 * _AGREEMENT:
             return False
         opposed = [((b.mirrored - b.plain) @ a.weights > 0).float().mean() for a, b in ((self, other), (other, self))]
-        apart = (self.plain.mean(0) - other.plain.mean(0)).square().sum()
-        still_apart = (self.plain.mean(0) - other.mirrored.mean(0)).square().sum()
-        # The means of a few clips differ by chance too: allow two standard errors.
-        chance = 4 * sum(each.var(0).sum() / len(each) for each in (self.plain, other.plain))
-        return bool(sum(opposed) >= 2 * _AGREEMENT and still_apart < apart / 2 + chance)
+        # Squared distances between the classes' means: by chance alone, as they are, and with one class mirrored.
+        chance = self.plain.var(0) / len(self.plain) + other.plain.var(0) / len(other.plain)
+        apart, still_apart = ((self.plain.mean(0) - each.mean(0)) ** 2 for each in (other.plain, other.mirrored))
+        unexplained = ((still_apart - apart / 3 - chance) / _shrunk(chance)).sum()
+        return bool(sum(opposed) >= 2 * _AGREEMENT and unexplained < 0)
 
 
 def _weights(changes: Tensor) -> Tensor:
-    """Diagonal linear discriminant analysis, with each variance drawn towards the mean one since clips may be few."""
-    variances = changes.var(0, correction=0)
-    return changes.mean(0) / (variances + variances.mean() + 1e-6)
+    """Diagonal linear discriminant analysis."""
+    return changes.mean(0) / _shrunk(changes.var(0, correction=0))
+
+
+def _shrunk(variances: Tensor) -> Tensor:
+    """Drawn towards their mean, since a few clips give some features a small variance by chance."""
+    return variances + variances.mean() + 1e-6
 
 
 def _descriptions(batch: Batch) -> dict[str, tuple[Tensor, ...]]:
