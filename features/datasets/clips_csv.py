@@ -20,7 +20,7 @@ from features.formats.recognise import places_for_poses, source_for
 from features.formats.supplied import READERS
 from features.formats.text import read_text
 from features.skeletons import Skeleton
-from features.video.files import DEFAULT_FPS
+from features.video.files import DEFAULT_FPS, frame_folder
 from features.video.reading import frame_times
 
 _MAX_BYTES = 256 << 20
@@ -152,7 +152,7 @@ def _clock(source: Source, skeletons: Sequence[Skeleton]) -> Callable[[int], flo
     """Gives the time of a recording's frame from its number, counted from 0."""
     fps = None
     with suppress(InputError):  # A damaged recording fails later, and alone.
-        if source.video and Path(source.video).is_file():
+        if source.video and (Path(source.video).is_file() or frame_folder(source.video).clock_s is not None):
             times_s = frame_times(source.video, source.fps)
             last = len(times_s) - 1
             return lambda frame: float(times_s[frame] if frame <= last else frame * times_s[last] / max(last, 1))

@@ -21,6 +21,7 @@ from features.formats.recognise import places_for_poses, source_for
 from features.formats.supplied import read_supplied
 from features.skeletons import Skeleton
 from features.video.reading import read_frames
+from features.video.writing import write_video
 from tests.features import trees
 from tests.features.trees import last_is_tested, listed, rows
 from workflows.check_view import check_view
@@ -259,7 +260,7 @@ def test_a_video_takes_its_own_tracks_poses_and_people(tmp_path):
 def test_actors_and_teams_follow_from_the_data(tmp_path):
     crowd = np.concatenate([trees.pair(seed=seed, frames=4) + np.array([300 * seed, 0]) for seed in range(3)], axis=1)
     trees.write_npz(tmp_path / "crowd.npz", crowd[:, :5])
-    trees.write_clip(tmp_path / "a.mp4")
+    write_video(tmp_path / "a.mp4", np.zeros((4, 144, 832, 3), np.uint8), 15)
     trees.write(tmp_path / "a.txt", trees.mot_text(crowd, teams=["Team Red"] * 2 + ["Team Blue"] * 3 + ["-1"]))
     assert listed(tmp_path, "path,label", ["crowd.npz,x"]).task == Task(("x",), actors=5)
     assert listed(tmp_path, "path,label,tracks,people", ["a.mp4,x,a.txt,1 2 3"]).task == Task(("x",), actors=3)
