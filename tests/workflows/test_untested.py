@@ -12,7 +12,9 @@ ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    data = tmp_path_factory.mktemp("untested") / "données"
+    data = (
+        tmp_path_factory.mktemp("untested") / "data"
+    )  # DVC itself fails in such a locale if the path to the study is not ASCII.
     for number in range(6):
         studies.skeleton_clip(
             data / ("café", "握手")[number % 2] / f"é{number}.npz", ("meet", "part")[number % 2], number

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from features.clips import Fold, Listing
+from features.clips import Listing
 from features.storage import local
 from features.streams.settings import ExtractSettings
 from hlstcm.recipe import Combine
@@ -61,23 +61,22 @@ class _Saver:
 
     def save(self, final: PlannedModel, folds: list[PlannedModel]) -> None:
         paths = self.study.paths
-        curves = self._save_model(final, None, paths.trained_model(self.dataset, self.name))
+        curves = self._save_model(final, paths.trained_model(self.dataset, self.name))
         write_record(paths.trained(self.dataset, self.name), Trained(tuple(map(self._save_fold, folds)), curves))
 
     def _save_fold(self, planned: PlannedModel) -> TrainedFold:
         paths = self.study.paths
         folds = next(protocol for protocol in self.listing.protocols if protocol.name == planned.protocol).folds
         names = [fold.name for fold in folds]
-        place = names.index(planned.fold)
         # Users name their own folds, so a name that cannot be a folder's gives way to the fold's number.
         safe = all(re.fullmatch(r"\w{1,40}", name) for name in names) and len({*map(str.lower, names)}) == len(names)
-        name = f"{planned.protocol}-{planned.fold if safe else place + 1}-seed{planned.seed}"
-        curves = self._save_model(planned, folds[place], paths.trained_model(self.dataset, self.name) / "folds" / name)
+        name = f"{planned.protocol}-{planned.fold if safe else names.index(planned.fold) + 1}-seed{planned.seed}"
+        curves = self._save_model(planned, paths.trained_model(self.dataset, self.name) / "folds" / name)
         for key in planned.predictions:  # DVC cannot see the store, so later stages read copies.
             self.study.store.predictions(key).copy_to(local(paths.trained_predictions(self.dataset, self.name, key)))
         return TrainedFold(planned.protocol, planned.fold, planned.seed, planned.predictions, curves, name)
 
-    def _save_model(self, planned: PlannedModel, fold: Fold | None, folder: Path) -> Curves:
+    def _save_model(self, planned: PlannedModel, folder: Path) -> Curves:
         from hlstcm.classifier import Classifier
         from hlstcm.saved import member_from_bytes, save_model
 
@@ -92,5 +91,5 @@ class _Saver:
         classifier = Classifier(planned.task, members, self.combine)
         settings = study.tracking(), self.extraction, params.own_skeletons
         # Folds are many, so only the model for use carries a pose model.
-        save_model(folder, classifier, *settings, about, overwrite=True, portable=fold is None)
+        save_model(folder, classifier, *settings, about, overwrite=True, portable=not planned.fold)
         return {name: list(member.curve) for name, member in members.items()}
