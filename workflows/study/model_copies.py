@@ -18,7 +18,8 @@ from workflows.study.study import Study
 
 def copy_models(study: Study) -> None:
     """Makes our files in models/ those of the last training, if that is whole. Until then the older ones stay."""
-    paths, originals = study.paths, {}
+    paths = study.paths
+    originals: dict[Path, Path] = {}
     for dataset, model in product(study.params.datasets, study.params.models):
         folder = paths.trained_model(dataset, model)
         if not (folder.is_dir() and paths.trained(dataset, model).exists()):
