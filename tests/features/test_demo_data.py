@@ -1,8 +1,7 @@
 import numpy as np
 from scipy.stats import ks_2samp
 
-from features.datasets.demo import CLASSES, RELATIONAL_CLASSES, generate
-from features.datasets.demo.interactions import INTERACTIONS
+from features.datasets.demo import CLASSES, INTERACTIONS, RELATIONAL_CLASSES, generate
 from features.datasets.table import list_dataset
 from features.digests import content_digest
 from features.formats.supplied import read_supplied

@@ -6,7 +6,7 @@ import pickle
 import cv2
 import numpy as np
 
-from features.datasets.demo.writing import film
+from features.datasets.demo import film
 from features.datasets.table import list_dataset
 from features.skeletons import BODY_JOINTS, SKELETONS
 from features.video.writing import write_video
