@@ -30,7 +30,8 @@ from features.clips import Source
 from features.errors import InputError
 from features.people import People
 from features.streams.extractor import Extractor
-from features.streams.settings import STREAMS, ExtractSettings, PoseSettings
+from features.streams.pose import PoseSettings
+from features.streams.settings import STREAMS, ExtractSettings
 from features.tracking.settings import TrackSettings
 from features.tracking.tracker import Tracker
 from features.video.reading import frame_times

@@ -20,7 +20,7 @@ from features.people import People
 from features.streams.settings import ExtractSettings
 from features.tracking.detector import Detector
 from features.tracking.settings import TrackSettings
-from features.video.picture import squares_around
+from features.video.crops import squares_around
 from features.video.reading import Sampler
 from features.weights import find_weights
 

@@ -7,52 +7,48 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 from unittest.mock import patch
 
-from features.storage import Place, local
-from workflows.cluster.extraction import fill
-from workflows.cluster.settings import RaySettings
-from workflows.cluster.shard_worker import Parcel, ShardWorker
+from features.shards import PEOPLE
+from features.storage import local
+from workflows.cluster.extraction import Order, fill
+from workflows.cluster.extraction_workers import Describe, Parcel
+from workflows.cluster.session import RaySettings
 from workflows.cluster.tasks import Fit, Work
-from workflows.study.shard_plans import describing, extract_order
-from workflows.study.store import Store
+from workflows.store import Store
+from workflows.study.shard_plans import ShardPlan
 from workflows.study.study import Study
 from workflows.study.training_plans import Planner
 
 _WORKERS = 2
 
 
-@cache
-def _worker(scratch: Place) -> ShardWorker:
-    return ShardWorker({}, scratch, 1, 600)
-
-
 def _make(parcel: Parcel) -> None:
-    _worker(parcel.folder / "marks").make(parcel)
+    Describe({}, parcel.folders[PEOPLE] / "marks", 600).run(parcel)
 
 
-def _steady_seconds(folder: Place) -> float:
+def _steady_seconds(order: Order) -> float:
     """From when the last worker had made its first shard, so that start-up is left out."""
-    times: Sequence[float] = sorted(path.stat().st_mtime for path in Path(folder.location).glob("*.parquet"))
+    times = sorted(path.stat().st_mtime for path in Path(order.folders[PEOPLE].location).glob("*.parquet"))
     return times[-1] - times[_WORKERS - 1]
 
 
 def ray_overhead(study: Study, dataset: str, clips: int) -> None:
-    index = study.index(dataset)
-    order = extract_order(study, index, describing(study, dataset, index), study.manifest("track", dataset))
+    order = ShardPlan(study, dataset).extract_order
+    order = replace(order, requests=dict(list(order.requests.items())[:clips]), inherited={})
     with tempfile.TemporaryDirectory() as folder:
         store = Store(local(Path(folder)))
-        plain, on_ray = (replace(order, jobs=order.jobs[:clips], folder=store.root / name, also_in=()) for name in "ab")
+        plain, on_ray = (
+            replace(order, folders={part: store.root / name / part for part in order.folders}) for name in "ab"
+        )
         with patch.dict(os.environ, OMP_NUM_THREADS="1"), ProcessPoolExecutor(_WORKERS, get_context("spawn")) as pool:
             list(pool.map(_make, plain.parcels()))
         fill("Extracting", [on_ray], RaySettings(workers=_WORKERS, cpus_per_worker=1), store, Path(folder, "ray.log"))
-        alone, under_ray = _steady_seconds(plain.folder), _steady_seconds(on_ray.folder)
+        alone, under_ray = _steady_seconds(plain), _steady_seconds(on_ray)
     print(f"Extraction: two plain processes {alone:.1f} s, Ray {under_ray:.1f} s ({under_ray / alone - 1:+.0%})")
 
 
@@ -61,7 +57,7 @@ def waiting(study: Study, dataset: str) -> None:
 
     from hlstcm.training.feed import Feed
     from hlstcm.training.loop import fit
-    from workflows.cluster.stored_clips import Spool
+    from workflows.cluster.train_worker import Spool
 
     torch.set_num_threads(1)
     listing, steps, waits = study.index(dataset).listing, Feed.steps, []
@@ -75,10 +71,10 @@ def waiting(study: Study, dataset: str) -> None:
 
     for name, model in study.models(dataset, listing).items():
         work: dict[str, Work] = {}
-        Planner(dataset, study.index(dataset), study.manifest("extract", dataset), work).final(name, model, 0)
+        Planner(dataset, study.index(dataset), study.manifest("extract", dataset), work, study.params).final(name, 0)
         if len(model.members) == 1:
             first = next(each for each in work.values() if isinstance(each, Fit))
-            clips = Spool(study.store).clips(first.examples, first.task)
+            clips = Spool(study.store.root).clips(first.examples, first.task)
             labels, groups = zip(*((each.label, each.group) for each in first.examples), strict=True)
             waits.clear()
             started = time.perf_counter()

@@ -23,7 +23,7 @@ import torch
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
 
-from features.actors import choose_actors, tidy
+from features.actors import choose_actors
 from features.boxes import overlaps
 from features.clips import Source, Task
 from features.contact_sheet import contact_sheet
@@ -34,6 +34,7 @@ from features.tracking.box_tracking import BoxTracker, Detections
 from features.tracking.detector import Detector
 from features.tracking.mot import sequence_fps, write_mot
 from features.tracking.settings import MOST_PEOPLE, TrackSettings
+from features.tracking.stitching import tidy
 from features.tracking.tracker import Tracker, write_tracks
 from features.video.reading import read_frames
 from features.weights import find_weights

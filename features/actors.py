@@ -8,10 +8,8 @@ import numpy as np
 from features.boxes import centres
 from features.clips import Task
 from features.people import NOBODY, People
-from features.tracking.mending import Track, laid_out, mended, tracks_of
+from features.tracking.stitching import Track, laid_out, stitched, tracks_of
 
-_REACH = 0.35
-"""In body lengths, how far apart two fragments of one person may be. In a crowd, a wrong join is worse than none."""
 _ACTOR_REACH = 0.9
 """An actor who is lost for a while must not come back as a second actor."""
 _CANDIDATES = 8
@@ -20,18 +18,6 @@ _OUT_OF_REACH = 2.5
 """In body lengths. Two people who stay further apart than this, neither nearing nor parting, are hardly a pair."""
 _PARTNER_SHARE = 0.28
 """Someone less fit than this to be a partner is a bystander."""
-
-
-def tidy(people: People) -> People:
-    """Everybody, with fragments joined, ghosts dropped and short gaps filled. A slot passes on once it is free."""
-    slots: list[list[Track]] = []
-    for track in mended(people, _REACH, across_cuts=False):
-        free = next((slot for slot in slots if slot[-1].frames[-1] < track.frames[0]), None)
-        if free is None:
-            slots.append([track])
-        else:
-            free.append(track)
-    return laid_out(people, slots)
 
 
 def trimmed(people: People) -> People:
@@ -43,7 +29,7 @@ def trimmed(people: People) -> People:
 
 
 def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People:
-    """At most `task.actors` people, mended as by `tidy`, one to a slot and ordered left to right.
+    """At most `task.actors` people, stitched as by `tidy`, one to a slot and ordered left to right.
 
     With teams there are exactly `task.actors` slots: the left team in the first half and the right in the second.
     If nobody is there, the slots are empty. `ids` names the actors, whose tracks are then neither joined nor dropped.
@@ -79,7 +65,7 @@ def _chosen(people: People, task: Task, ids: Sequence[int]) -> People:
     if len(ids):
         tracks = [track for track in tracks_of(people) if track.id in ids]
     else:
-        tracks = mended(people, _ACTOR_REACH, across_cuts=True)
+        tracks = stitched(people, _ACTOR_REACH, across_cuts=True)
     tracks.sort(key=_prominence if task.actors <= 2 else _prominence_in_group, reverse=True)
     if task.teams:
         return _in_teams(people, tracks, task.actors)

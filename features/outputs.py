@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from features.digests import files_below
 from features.errors import InputError
 
 
@@ -32,6 +31,7 @@ def vacant(place: str | os.PathLike[str], overwrite: bool, inputs: Iterable[str 
 
 
 def _files_of(given: Path) -> Iterator[Path]:
+    from features.digests import files_below
     from features.formats.recognise import source_for
 
     if given.is_dir():

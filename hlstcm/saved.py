@@ -26,8 +26,7 @@ from features.skeletons import Skeleton
 from features.storage import local
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
-from hlstcm.classifier import Classifier
-from hlstcm.member import Member
+from hlstcm.classifier import Classifier, Member
 from hlstcm.profile import Profile
 from hlstcm.recipe import Architecture, Augmentation, Combine, Recipe, Sampling, Shape, Training
 

@@ -19,8 +19,7 @@ from workflows.cluster.extraction import Order, fill
 from workflows.cluster.extraction_workers import Engine, Request
 from workflows.cluster.session import RaySettings
 from workflows.cluster.transfers import relocated
-from workflows.study.keys import key_of
-from workflows.study.store import Store
+from workflows.store import Store, key_of
 from workflows.study.study import Study
 
 

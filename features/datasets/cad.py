@@ -12,8 +12,8 @@ from features.clips import Clip, Listing, Protocol, Supplied, Task
 from features.datasets.protocols import holding_out, published_listing, with_tasks
 from features.datasets.request import Request
 from features.formats.cad import ACTIVITIES, person
-from features.formats.key_frames import source_around
 from features.formats.text import parsed_rows
+from features.formats.timing import source_around
 from features.video.files import IMAGE_SUFFIXES, numbered_files
 
 CLASSES = ACTIVITIES[1:]

@@ -17,9 +17,8 @@ from features.datasets.protocols import with_tasks
 from features.datasets.request import Request
 from features.datasets.splits import duplicates, grouped, protocols_for
 from features.errors import InputError
-from features.formats.clip_folders import find_clips
 from features.formats.mmaction import SUFFIXES, annotation_file
-from features.formats.recognise import KINDS
+from features.formats.recognise import KINDS, find_clips
 from features.formats.supplied import read_as_written
 from features.skeletons import Skeleton
 

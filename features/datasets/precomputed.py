@@ -9,7 +9,7 @@ from pathlib import Path
 from features.clips import Listing, Supplied
 from features.digests import files_below
 from features.errors import InputError
-from features.formats.clip_folders import find_clips
+from features.formats.recognise import find_clips
 
 _TAG = re.compile(r"^alphapose_|([._](json|keypoints|poses?|rgb))+$")
 

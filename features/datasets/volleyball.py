@@ -5,8 +5,8 @@ from dataclasses import replace
 from features.clips import Clip, Listing, Protocol, Supplied, Task
 from features.datasets.protocols import holding_out, published_listing
 from features.datasets.request import Request
-from features.formats.key_frames import source_around
 from features.formats.text import parsed_rows
+from features.formats.timing import source_around
 from features.formats.volleyball import ACTIVITIES, key_frame
 from features.video.files import IMAGE_SUFFIXES, numbered_files
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from features.errors import InputError
-from features.formats.key_frames import window_of
 from features.formats.sightings import Sightings
 from features.formats.text import naming, numbers, rows_of, whole
+from features.formats.timing import frames_around
 from features.video.files import DEFAULT_FPS
 
 ACTIVITIES = ("none", "crossing", "waiting", "queuing", "walking", "talking")
@@ -37,7 +37,7 @@ def read_cad(path: Path, member: str) -> Sightings:
     from features.tracking.linking import link_people
 
     key = int(member)
-    annotated, frames = key + _STEP * np.arange(-1, 2), window_of(key)
+    annotated, frames = key + _STEP * np.arange(-1, 2), frames_around(key)
     rows = [person(fields, where) for where, fields in rows_of(path)]
     seen = Sightings(
         np.array([row.frame for row in rows], np.int64), boxes=np.reshape([row.box for row in rows], (-1, 4))

@@ -1,7 +1,8 @@
-"""Telling what kind of clip a file or folder is."""
+"""Telling what kind of clip a file or folder is, and finding the clips in a tree of folders."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,6 +38,26 @@ def source_for(path: str | Path, fps: float | None = None) -> Source:
     if source is None:
         raise InputError(f"{path}: not a clip, which is {KINDS}")
     return replace(source, fps=fps)
+
+
+def find_clips(files: Iterable[Path], containers: set[Path]) -> tuple[dict[Path, Source], list[Path]]:
+    """The clips by their file or folder, and the files that belong to none. `containers` are never clips themselves."""
+    folders = defaultdict(list)
+    for file in files:
+        folders[file.parent].append(file)
+    clips: dict[Path, Source] = {}
+    others: list[Path] = []
+    for folder, own in folders.items():
+        sources = {file: source for file in own if (source := with_poses_beside(file_source(file)))}
+        holds_clips = folder in containers or any(file.suffix.lower() not in (".json", ".txt") for file in sources)
+        if not holds_clips and (whole := folder_source(folder, [file.name for file in own])):
+            clips[folder] = whole
+            continue
+        sources = {file: each for file, each in sources.items() if file.suffix.lower() != ".json" or is_alphapose(file)}
+        others += [file for file in own if file not in sources]
+        videos = {file.stem for file, source in sources.items() if source.video}
+        clips |= {file: source for file, source in sources.items() if source.video or file.stem not in videos}
+    return clips, others
 
 
 def people_from_arrays(

@@ -17,10 +17,10 @@ from features.formats.timing import timed
 from features.people import NOBODY, People
 from features.plausibility import correction_for
 from features.skeletons import Skeleton
-from features.video.reading import picture_size
+from features.video.reading import picture_size, picture_stretch
 
 VERSION = 1
-"""Of what all formats share: timing, plausibility, linking, and matching poses to boxes. Raise it as a reader's."""
+"""Of what all formats share: timing, plausibility, and matching poses to boxes. Raise it as a reader's."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,10 @@ def _linked(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -
 def _people(seen: Sightings, source: Source, path: str) -> People:
     """The whole file is judged, so that all its spans are read alike."""
     people = timed(seen, source, path)
-    stated = replace(seen.stated, video_size=picture_size(source.video)) if source.video else seen.stated
+    stated = seen.stated
+    if source.video:  # Where pixels are not square, other tools measure in them as they are stored.
+        (width, height), (wider, taller) = picture_size(source.video), picture_stretch(source.video)
+        stated = replace(stated, video_size=(width, height), size=stated.size or (width / wider, height / taller))
     with naming(path):
         return correction_for(seen.sample, stated).applied(people)
 

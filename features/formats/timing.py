@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from features.clips import Source
+from features.clips import Source, Supplied
 from features.errors import InputError
 from features.formats.sightings import MAX_FRAMES, Sightings
 from features.formats.text import naming
@@ -15,6 +15,8 @@ from features.video.reading import frame_times
 
 _SLACK = 2
 """Decoders disagree by this many frames on a video's length."""
+_BEFORE, _AFTER = 5, 4
+"""The frames that Volleyball and Collective Activity take on each side of an annotated one."""
 
 
 def timed(seen: Sightings, source: Source, path: str) -> People:
@@ -82,3 +84,13 @@ def _video_clock(seen: Sightings, numbers: np.ndarray, video_s: np.ndarray) -> t
 def _in_step(frames: np.ndarray, known: np.ndarray) -> np.ndarray:
     """A file with only every nth frame says nothing of the others. It does not say that they are empty."""
     return frames if len(known) < 3 else frames[(frames - known[0]) % np.gcd.reduce(np.diff(known)) == 0]
+
+
+def frames_around(key: int) -> np.ndarray:
+    """The frame numbers of the clip around an annotated frame."""
+    return np.arange(key - _BEFORE, key + _AFTER + 1)
+
+
+def source_around(key: int, folder: str, first_frame: int, tracks: Supplied) -> Source:
+    start, end = max(key - _BEFORE - first_frame, 0), key + _AFTER + 1 - first_frame
+    return Source(folder, tracks, start_s=start / DEFAULT_FPS, end_s=end / DEFAULT_FPS, fps=DEFAULT_FPS)

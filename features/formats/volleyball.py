@@ -8,9 +8,9 @@ import numpy as np
 
 from features.clips import Source
 from features.errors import InputError
-from features.formats.key_frames import window_of
 from features.formats.sightings import Sightings
 from features.formats.text import numbers, rows_of, whole
+from features.formats.timing import frames_around
 from features.people import NOBODY, People
 from features.video.files import IMAGE_SUFFIXES, numbered_files
 from features.video.reading import read_frames
@@ -43,7 +43,7 @@ def read_key_boxes(path: Path, member: str) -> Sightings:
     for where, fields in rows_of(path):
         if fields[0].lower() == f"{member}.jpg":
             key = key_frame(fields, where)
-            frames, players = window_of(key.number), len(key.boxes)
+            frames, players = frames_around(key.number), len(key.boxes)
             each = np.tile(np.arange(players), len(frames))
             teams = _sides(key.boxes)[each]
             return Sightings(frames.repeat(players), frames, each, key.boxes[each], teams, named=True)
@@ -64,7 +64,7 @@ def read_tracks(path: Path, member: str) -> Sightings:
     nearest_first = np.argsort(np.abs(frames - int(member)), kind="stable")
     players, first = np.unique(ids[nearest_first], return_index=True)
     teams = _sides(boxes[nearest_first[first]])[np.searchsorted(players, ids)]
-    return Sightings(frames, window_of(int(member)), ids, boxes, teams, named=True)
+    return Sightings(frames, frames_around(int(member)), ids, boxes, teams, named=True)
 
 
 def _sides(boxes: np.ndarray) -> np.ndarray:

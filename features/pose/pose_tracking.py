@@ -12,7 +12,7 @@ from features.boxes import overlap
 from features.people import People
 from features.pose.blazepose import SIZE, SKELETON, BlazePose, Pose, window_around
 from features.video.change_detection import PersonChanges
-from features.video.picture import Picture, body_size
+from features.video.crops import Picture, body_size
 
 _GOOD_FIT, _WORST_FIT = 0.6, 0.25
 """Below the first, a pose is tried again from the box. Below the second, it is missing."""

@@ -12,7 +12,7 @@ import torch
 from features.devices import fast_dtype
 from features.errors import NetworkError
 from features.inference import load_pretrained, loading
-from features.video.picture import Picture, body_size
+from features.video.crops import Picture, body_size
 
 _JOINTS = 17
 

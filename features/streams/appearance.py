@@ -10,7 +10,7 @@ from features.people import People
 from features.ranges import require_within
 from features.streams.stream import Stream, View
 from features.video.change_detection import PersonChanges
-from features.video.picture import squares_around, window_of
+from features.video.crops import squares_around, window_of
 from features.weights import find_weights
 
 Ids = tuple[int, ...]

@@ -15,7 +15,7 @@ from features.skeletons import Skeleton
 from features.streams.propagation import Propagator
 from features.streams.settings import STREAMS, ExtractSettings
 from features.tracking.tracker import span_of
-from features.video.picture import Picture
+from features.video.crops import Picture
 from features.video.reading import SAME_TIME_S, Frame, Sampler, read_frames
 
 if TYPE_CHECKING:

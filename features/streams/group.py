@@ -4,7 +4,7 @@ import numpy as np
 
 from features.people import People
 from features.streams.appearance import Appearance, Ids
-from features.video.picture import body_size
+from features.video.crops import body_size
 
 _PROMINENT = 0.5
 """People smaller than this share of their team's tallest are in the background."""

@@ -9,7 +9,7 @@ import numpy as np
 from features.people import NOBODY, People
 from features.streams.stream import View
 from features.video.camera_motion import background_motion
-from features.video.picture import Picture, body_size, grey, squares_around, window_of
+from features.video.crops import Picture, body_size, grey, squares_around, window_of
 from features.video.reading import SAME_TIME_S
 
 VERSION = 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from features.inference import Networks
 from features.people import MIRRORED, People
-from features.video.picture import Picture
+from features.video.crops import Picture
 
 
 @dataclass(frozen=True, eq=False)

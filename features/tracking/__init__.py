@@ -1,1 +1,1 @@
-"""From frames to people with identities, without looking ahead; and the hindsight that mends their tracks."""
+"""From frames to people with identities, without looking ahead; and the hindsight that stitches their tracks."""

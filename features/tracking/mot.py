@@ -8,7 +8,7 @@ import numpy as np
 from features.boxes import centres
 from features.errors import InputError
 from features.people import People
-from features.tracking.mending import Track, tracks_of
+from features.tracking.stitching import Track, tracks_of
 
 
 def write_mot(people: People, frame_times: np.ndarray, path: str | Path) -> None:

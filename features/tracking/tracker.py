@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from features.actors import tidy
 from features.clips import Source
 from features.errors import InputError
 from features.inference import ClipProcessor, Job, Networks, forward
@@ -18,8 +17,9 @@ from features.people import People
 from features.tracking.key_frames import KeyFrame, KeyFrames
 from features.tracking.mot import sequence_fps, write_mot
 from features.tracking.settings import MOST_PEOPLE, TrackSettings
+from features.tracking.stitching import tidy
 from features.video.files import DEFAULT_FPS, clip_span
-from features.video.reading import SAME_TIME_S, Frame, Sampler, frame_times, read_frames
+from features.video.reading import SAME_TIME_S, Frame, Sampler, frame_times, picture_stretch, read_frames
 
 if TYPE_CHECKING:
     import torch
@@ -118,5 +118,6 @@ def write_tracks(
     ((_, people),) = Tracker(settings).track([source], on_progress and (lambda: on_progress(min(next(done) / keys, 1))))
     if isinstance(people, InputError):
         raise people
-    write_mot(people, times_s, path)
+    # In the video's pixels as they are stored, like the boxes of any other tool.
+    write_mot(replace(people, boxes=people.boxes / np.tile(picture_stretch(str(source.video)), 2)), times_s, path)
     return people

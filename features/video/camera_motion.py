@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from features.video.picture import Picture, grey
+from features.video.crops import Picture, grey
 
 _SIZE_PX = 240
 _FEWEST_CORNERS = 12

@@ -8,7 +8,7 @@ import numpy as np
 
 from features.boxes import overlap
 from features.people import People
-from features.video.picture import Picture, body_size, window_of
+from features.video.crops import Picture, body_size, window_of
 from features.video.reading import SAME_TIME_S
 
 _OF_CONTRAST = 0.4

@@ -12,7 +12,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from features.errors import InputError
-from features.video.pictures import picture_of, shown
+from features.video.conversion import picture_of, shown
 from features.video.timeline import (
     MAX_REORDERED,
     MISSING_END_S,

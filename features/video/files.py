@@ -11,7 +11,6 @@ import numpy as np
 
 from features.clips import Source
 from features.errors import InputError
-from features.video.numbering import frame_numbers as frame_numbers
 from features.video.numbering import last_number, numbers_and_times
 
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"})

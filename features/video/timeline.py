@@ -15,8 +15,8 @@ import numpy as np
 from av.container import InputContainer
 
 from features.errors import InputError
+from features.video.conversion import Picture, picture_of
 from features.video.files import DEFAULT_FPS, MAX_FPS, check_size
-from features.video.pictures import Picture, picture_of
 
 MISSING_END_S = 0.25
 """Whole files can lack this much at their end, against their header or their last packets."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from features.errors import InputError
 from features.people import NOBODY
 from features.skeletons import BODY_JOINTS, Skeleton
-from features.tracking.mending import FILL_S
+from features.tracking.stitching import FILL_S
 from hlstcm.batch import POSE, arranged, interpolate, slot_order, step_counts, step_shares
 from hlstcm.classifier import Classifier, over_views
 

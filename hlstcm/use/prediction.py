@@ -8,6 +8,8 @@ import numpy as np
 from features.people import People
 from hlstcm.classifier import Classifier
 
+NO_PEOPLE = "no people"
+
 
 @dataclass(frozen=True)
 class Prediction:

@@ -22,8 +22,7 @@ from features.skeletons import Skeleton
 from features.video.files import DEFAULT_FPS
 from hlstcm.metrics import Scores, score
 from hlstcm.saved import SavedModel, load_model
-from hlstcm.use.prediction import Prediction, predictions
-from hlstcm.use.printing import NO_PEOPLE
+from hlstcm.use.prediction import NO_PEOPLE, Prediction, predictions
 from hlstcm.use.reader import Input, Reader
 from hlstcm.use.stream import Stream
 from hlstcm.use.timeline import MIN_PROBABILITY, Segment, Timeline

@@ -17,7 +17,7 @@ from features.plausibility import plausible
 from features.skeletons import SKELETONS, Skeleton
 from features.streams.extractor import Extractor
 from features.video.reading import Frame, read_frames
-from hlstcm.batching import POSE
+from hlstcm.batch import POSE
 from hlstcm.saved import SavedModel
 
 if TYPE_CHECKING:

@@ -12,10 +12,11 @@ from itertools import combinations
 
 import numpy as np
 
-from features.actors import choose_actors, tidy
+from features.actors import choose_actors
 from features.boxes import centres, sizes
 from features.errors import InputError
 from features.people import NOBODY, People
+from features.tracking.stitching import tidy
 from hlstcm.classifier import Classifier
 from hlstcm.profile import STEP_S, Range, Traits, moving_s
 from hlstcm.use.prediction import ids_of, predictions
@@ -60,7 +61,7 @@ class Segment:
 class _Candidate:
     segment: Segment
     fragments: frozenset[int]
-    """The ids of all the fragments of its people's tracks. Windows that mend them differently still share some."""
+    """The ids of all the fragments of its people's tracks. Windows that stitch them differently still share some."""
     merit: float
 
     def rivals(self, other: "_Candidate") -> bool:
@@ -258,6 +259,6 @@ def _resembles(traits: Traits, usual: Range) -> bool:
 
 
 def _fragments(actors: People, recent: People) -> frozenset[int]:
-    """Mending keeps the boxes that were seen, so they tell whose they were."""
+    """Stitching keeps the boxes that were seen, so they tell whose they were."""
     seen = recent.at(np.searchsorted(recent.times_s, actors.times_s))
     return frozenset(seen.ids[(seen.boxes[:, :, None] == actors.boxes[:, None]).all(-1).any(-1)].tolist())

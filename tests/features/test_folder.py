@@ -24,7 +24,7 @@ from features.video.reading import read_frames
 from features.video.writing import write_video
 from tests.features import trees
 from tests.features.trees import last_is_tested, listed, rows
-from workflows.check_view import check_view
+from workflows.commands.check_view import check_view
 
 
 @pytest.fixture
@@ -261,7 +261,7 @@ def test_actors_and_teams_follow_from_the_data(tmp_path):
     crowd = np.concatenate([trees.pair(seed=seed, frames=4) + np.array([300 * seed, 0]) for seed in range(3)], axis=1)
     trees.write_npz(tmp_path / "crowd.npz", crowd[:, :5])
     write_video(tmp_path / "a.mp4", np.zeros((4, 144, 832, 3), np.uint8), 15)
-    trees.write(tmp_path / "a.txt", trees.mot_text(crowd, teams=["Team Red"] * 2 + ["Team Blue"] * 3 + ["-1"]))
+    trees.write(tmp_path / "a.txt", trees.mot_text(crowd / 4, teams=["Team Red"] * 2 + ["Team Blue"] * 3 + ["-1"]))
     assert listed(tmp_path, "path,label", ["crowd.npz,x"]).task == Task(("x",), actors=5)
     assert listed(tmp_path, "path,label,tracks,people", ["a.mp4,x,a.txt,1 2 3"]).task == Task(("x",), actors=3)
     listing = listed(tmp_path, "path,label,tracks", ["a.mp4,x,a.txt"])

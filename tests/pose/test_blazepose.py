@@ -13,7 +13,7 @@ from features.skeletons import BODY_JOINTS
 from features.streams.extractor import Extractor
 from features.streams.pose import PoseSettings
 from features.streams.settings import ExtractSettings
-from features.video.picture import Picture
+from features.video.crops import Picture
 from features.video.reading import Frame, read_frames
 from features.weights import BLAZEPOSE_FILE, fetch_blazepose, find_weights
 

@@ -31,7 +31,8 @@ def test_the_first_model_gives_its_probabilities_for_the_clips_in_its_shard():
 def test_a_model_gives_its_probabilities_for_its_studys_shards(studies, name):
     model, study = hlstcm.load(studies / name, device="cpu"), studies / Path(name).parts[0]
     shards = json.loads((study / "work/extract/folder.json").read_text())["shards"]
-    for clip, expected in EXPECTED[name]["shards"].items():
+    # One clip ends in a frame of nobody. That is padding, so it gets what the release gave it without that frame.
+    for clip, expected in (EXPECTED[name]["shards"] | EXPECTED[name].get("unpadded", {})).items():
         shard, key = shards[clip]
         ((_, people),) = read_shard(local(study / "store" / shard), [key])
         assert model.predict(people).probabilities == pytest.approx(expected, abs=1e-4)

@@ -3,7 +3,7 @@ import pytest
 
 from features.streams.extractor import Extractor
 from features.streams.settings import ExtractSettings
-from features.video.picture import OUTSIDE, Picture, window_of
+from features.video.crops import OUTSIDE, Picture, window_of
 from tests.streams.scenes import HEIGHT, Scene, texture
 
 

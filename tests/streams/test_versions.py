@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from features.clips import Source
-from features.datasets.demo.writing import film
+from features.datasets.demo import film
 from features.people import People
 from features.streams import motion, propagation
 from features.streams.extractor import Extractor

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from features.actors import choose_actors, tidy, trimmed
+from features.actors import choose_actors, trimmed
 from features.clips import Task
 from features.people import NOBODY, People
 from features.skeletons import BODY
+from features.tracking.stitching import tidy
 from tests.tracking.scenes import ids_in, path_of, scene, shuffled, walker
 
 PAIR, TEAMS = Task(("a", "b")), Task(("a", "b"), actors=12, teams=True)

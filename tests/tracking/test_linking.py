@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from features.actors import tidy
 from features.people import People
 from features.skeletons import SKELETONS
 from features.tracking.linking import Linker, link_people
+from features.tracking.stitching import tidy
 from tests.tracking.scenes import ids_in, path_of, scene, shuffled, walker
 
 

@@ -19,7 +19,7 @@ from tests.workflows.studies import skeleton_clip
 from workflows.cluster.extraction import Order, fill
 from workflows.cluster.extraction_workers import Engine, Request
 from workflows.cluster.session import RaySettings
-from workflows.study.store import Store
+from workflows.store import Store
 
 
 class Fragile(Extractor):

@@ -94,7 +94,7 @@ def test_writing_an_npz_and_a_clips_csv(demo, tmp_path, monkeypatch):
     (tmp_path / "hug").mkdir()
     keypoints = trees.pair("hug", skeleton="coco17")
     names = {"numpy": np, "keypoints": keypoints, "scores": np.ones(keypoints.shape[:3])}
-    exec(*blocks("docs/your-own-clips.md", "python"), names)
+    exec(blocks("docs/poses-and-boxes.md", "python")[0], names)
     assert hlstcm.load(demo.study / "models/demo/irn").predict("hug/0001.npz").label == "hug"
 
     (tmp_path / "clips.csv").write_text(*blocks("docs/your-own-clips.md", "csv"))

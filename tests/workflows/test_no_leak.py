@@ -23,7 +23,7 @@ from workflows.study.params import checked
 def footage(request):
     """Two clips of 20 frames at 15 a second."""
     if request.param == "drawn":
-        from features.datasets.demo.writing import film
+        from features.datasets.demo import film
 
         return [list(film(label, np.random.default_rng(1))[1])[:20] for label in ("hug", "kick")]
     folder = request.getfixturevalue("real_data") / "data/ut_interaction/segmented_set1"

@@ -1,5 +1,5 @@
 from features.clips import Clip, Fold, Listing, Protocol, Source, Task
-from workflows.study.keys import key_of
+from workflows.store import key_of
 from workflows.study.params import Params
 from workflows.study.records import Index, Manifest
 from workflows.study.training_plans import Planner

@@ -17,8 +17,7 @@ from workflows.cluster.extraction_workers import Decode, Describe, Engine, Parce
 from workflows.cluster.session import RaySettings, ray_session
 from workflows.cluster.transfers import publish_networks
 from workflows.progress import progress
-from workflows.study.keys import key_of
-from workflows.study.store import Store
+from workflows.store import Store, key_of
 
 # Clips per shard. A killed run loses one shard's work per worker.
 _VIDEOS, _SKELETONS = 8, 128

@@ -19,7 +19,7 @@ from features.storage import Place
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
 from workflows.cluster.transfers import network_copy, on_this_machine
-from workflows.study.keys import key_of
+from workflows.store import key_of
 
 Result = TypeVar("Result")
 

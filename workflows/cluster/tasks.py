@@ -7,7 +7,7 @@ from features.clips import Task
 from features.shards import Parts
 from features.storage import Place
 from hlstcm.recipe import Combine, Recipe
-from workflows.study.store import Store
+from workflows.store import Store
 
 
 @dataclass(frozen=True)

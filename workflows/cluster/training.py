@@ -12,7 +12,7 @@ from features.errors import InputError
 from workflows.cluster.session import RaySettings, ray_session, train_worker_environment
 from workflows.cluster.tasks import Brief, Fit, Work
 from workflows.progress import progress
-from workflows.study.store import Store
+from workflows.store import Store
 
 _LARGE = 20_000  # Training clips from which a fold gains by being shared between GPUs.
 _RESTARTS = 3

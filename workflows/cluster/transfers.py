@@ -11,7 +11,7 @@ from features.clips import Source
 from features.digests import content_digest
 from features.storage import Place, local
 from features.weights import find_weights
-from workflows.study.store import Store
+from workflows.store import Store
 
 
 def relocated(source: Source, move: Callable[[str], str]) -> Source:

@@ -23,9 +23,9 @@ def check(
 
     from features.datasets.checks import check_dataset
     from features.datasets.table import dataset_named
-    from workflows.check_view import check_view
+    from workflows.commands.check_view import check_view
     from workflows.progress import progress
-    from workflows.study.keys import plain
+    from workflows.store import plain
     from workflows.study.study import Study
 
     dataset_named(dataset)

@@ -53,6 +53,8 @@ def init(
         paths.work.name,
         paths.models.name,
         paths.results.name,
+        paths.artifacts.name,
+        "store",
     ):
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists already; choose a new folder for the study")

@@ -13,7 +13,6 @@ import hlstcm
 from features.clips import Source
 from features.errors import InputError
 from features.outputs import vacant
-from hlstcm.use import printing
 
 if TYPE_CHECKING:
     from hlstcm.use.prediction import Prediction
@@ -54,6 +53,8 @@ def predict(
     if overlay:
         vacant(overlay, overwrite, inputs)
     predictor = hlstcm.load(model, detector=detector, backbone=backbone, pose_model=pose_model)
+    from workflows.commands import printing
+
     errors = []
     if timeline:
         found = []
@@ -98,7 +99,9 @@ def evaluate(
     predictor = hlstcm.load(model, detector=detector, backbone=backbone, pose_model=pose_model)
     with nullcontext() if ray else _progress("Labelling", 1) as done:
         evaluation = predictor.evaluate(data, dataset, read=_on_ray(predictor) if ray else None, on_progress=done)
-    printing.print_evaluation(evaluation, as_json)
+    from workflows.commands.printing import print_evaluation
+
+    print_evaluation(evaluation, as_json)
 
 
 def export(
@@ -115,7 +118,7 @@ def export(
 def _clips_at(name: str, fps: float | None) -> list[tuple[str, str | Source]]:
     """A folder that is not itself a clip stands for the clips in it, at any depth."""
     from features.digests import files_below
-    from features.formats.clip_folders import find_clips
+    from features.formats.recognise import find_clips
 
     folder = Path(name).absolute()
     found = find_clips(files_below(folder), set())[0] if folder.is_dir() else {}

@@ -11,8 +11,8 @@ from features.contact_sheet import contact_sheet
 from features.shards import read_clips
 from workflows.cluster.transfers import on_this_machine
 from workflows.report.charts import drawable, drawn_names
+from workflows.store import Store
 from workflows.study.records import Manifest
-from workflows.study.store import Store
 
 _SAMPLES = 12
 

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from features.clips import Listing
-from hlstcm.models.hlstcm.published import PUBLISHED as HLSTCM_PUBLISHED
-from hlstcm.models.irn.published import PUBLISHED as IRN_PUBLISHED
+from hlstcm.models.published import HLSTCM_PUBLISHED, IRN_PUBLISHED
 from hlstcm.models.table import PAPER_ROWS
 from workflows.study.outcome import Summary
 from workflows.study.params import reader_of

@@ -12,7 +12,7 @@ from mlflow.entities import Metric, Param
 
 from workflows.mlflow_model import log_model
 from workflows.runs.store import Runs
-from workflows.study.keys import key_of, plain
+from workflows.store import key_of, plain
 from workflows.study.layout import PLOTS
 from workflows.study.outcome import Outcome
 from workflows.study.records import Curves

@@ -18,9 +18,8 @@ from urllib.parse import unquote
 from features.errors import InputError
 from features.storage import local
 from workflows.process import NO_TELEMETRY
-from workflows.study.keys import key_of
+from workflows.store import Store, key_of
 from workflows.study.layout import Layout
-from workflows.study.store import Store
 from workflows.study.study import Study
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from features.datasets.table import has_video, watched_paths
 from features.errors import InputError
 from features.storage import local
 from workflows.runs.store import store_identity
+from workflows.store import key_of, source_key, state_key
 from workflows.study.data import data_folder, poses_folder
-from workflows.study.keys import key_of, source_key, state_key
 from workflows.study.model_copies import copy_models
 from workflows.study.params import reader_of
 from workflows.study.records import write_record

@@ -12,8 +12,8 @@ from features.errors import InputError
 from features.storage import local
 from features.tracking.tracker import tracked_part
 from workflows.cluster.transfers import relocated
+from workflows.store import key_of, state_key
 from workflows.study.data import data_folder, poses_folder
-from workflows.study.keys import key_of, state_key
 from workflows.study.params import reader_of
 from workflows.study.records import Index, read_record, write_record
 from workflows.study.study import Study
@@ -52,10 +52,10 @@ def source_key(source: Source, digest: Callable[[str], str]) -> str:
 
 
 def run(study: Study) -> None:
-    memory, finished = Memory(study.home / "work" / "digests.json"), False
+    memory, finished = Memory(study.paths.digests), False
     try:
         for dataset in study.params.datasets:
-            write_record(study.work("index", f"{dataset}.json"), _index(study, dataset, memory))
+            write_record(study.paths.index(dataset), _index(study, dataset, memory))
         finished = True
     finally:  # Putting one row right must not cost reading every video again.
         memory.save(finished=finished)

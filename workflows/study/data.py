@@ -8,7 +8,7 @@ from pathlib import Path
 
 from features.errors import InputError
 from features.storage import Place, local
-from workflows.study.keys import key_of, source_key
+from workflows.store import key_of, source_key
 from workflows.study.params import reader_of
 from workflows.study.study import Study
 

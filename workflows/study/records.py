@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from features.clips import Listing
 from features.shards import PEOPLE, Parts
 from features.storage import local
-from workflows.study.keys import plain
+from workflows.store import plain
 
 Record = TypeVar("Record")
 Curves = Mapping[str, list[dict[str, float]]]

@@ -18,7 +18,7 @@ from features.tracking.settings import TrackSettings
 from features.video.timeline import open_video
 from workflows.cluster.extraction import Found, shards_in
 from workflows.cluster.extraction_workers import Request
-from workflows.study.keys import key_of
+from workflows.store import key_of
 
 _TRACK_CODE, _EXTRACT_CODE = "b2df3a0b9f84985c5cb395b8", "3780a0c529a19441148c940f"
 

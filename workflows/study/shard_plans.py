@@ -16,7 +16,7 @@ from features.tracking import linking, tracker
 from features.weights import weights_key
 from workflows.cluster.extraction import Order, fill
 from workflows.cluster.extraction_workers import Engine, Request
-from workflows.study.keys import key_of
+from workflows.store import key_of
 from workflows.study.records import Index, Manifest
 from workflows.study.released import released_shards, released_tracks
 from workflows.study.study import Study, inputs_of

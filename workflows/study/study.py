@@ -11,10 +11,10 @@ from features.storage import Place, is_uri, local
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
 from hlstcm.recipe import Model
+from workflows.store import Store
 from workflows.study.layout import Layout
 from workflows.study.params import Params, read_params
 from workflows.study.records import Index, Manifest, Trained, read_record
-from workflows.study.store import Store
 
 
 def inputs_of(models: Mapping[str, Model]) -> frozenset[str]:
@@ -57,9 +57,6 @@ class Study:
     @property
     def paths(self) -> Layout:
         return Layout(self.root, self.home)
-
-    def work(self, *parts: str) -> Path:
-        return self.paths.work.joinpath(*parts)
 
     def index(self, dataset: str) -> Index:
         return read_record(self.paths.index(dataset), Index)

@@ -8,7 +8,7 @@ from features.errors import InputError
 from features.shards import PEOPLE
 from hlstcm.recipe import Recipe
 from workflows.cluster.tasks import Example, Fit, Predict, Work
-from workflows.study.keys import key_of, source_key
+from workflows.store import key_of, source_key
 from workflows.study.params import Params
 from workflows.study.records import Index, Manifest
 

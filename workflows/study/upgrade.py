@@ -1,7 +1,7 @@
 """A study whose dvc.yaml gives DVC the whole of models/ and plots/, as the first release's did.
 
-The first stage mends the file. DVC has read it by then, and for the rest of that run still deletes those folders just
-before the stages that write to them. So between stages they have a copy, from which they are put back.
+The first stage upgrades the file. DVC has read it by then, and for the rest of that run still deletes those folders
+just before the stages that write to them. So between stages they have a copy, from which they are put back.
 """
 
 import io
@@ -26,7 +26,7 @@ _FOLDER_OUTPUTS = ("models", "results/${item.dataset}/${item.model}/plots")
 
 @contextmanager
 def keeping_users_files(study: Study, first_stage: bool) -> Iterator[None]:
-    """Around each stage. `paths.set_aside` exists from the mending until the next run's first stage."""
+    """Around each stage. `paths.set_aside` exists from the upgrade until the next run's first stage."""
     paths = study.paths
     for copy in [*paths.set_aside.glob("models"), *paths.set_aside.glob("results/*/*/plots")]:
         folder = paths.root / copy.relative_to(paths.set_aside)
@@ -38,10 +38,10 @@ def keeping_users_files(study: Study, first_stage: bool) -> Iterator[None]:
                 os.utime(ours)
     if first_stage:
         shutil.rmtree(paths.set_aside, ignore_errors=True)
-        if mended := _mended(paths.pipeline):
+        if upgraded := _upgraded(paths.pipeline):
             _claim_older_files(study)
             local(paths.set_aside / ".gitignore").write(b"*\n")
-            local(paths.pipeline).write(mended)
+            local(paths.pipeline).write(upgraded)
             print("Updated dvc.yaml, so that DVC leaves your own files in models/ and results/ alone")
     try:
         yield
@@ -53,7 +53,7 @@ def keeping_users_files(study: Study, first_stage: bool) -> Iterator[None]:
                 _copy(folder, copy)
 
 
-def _mended(pipeline: Path) -> bytes | None:
+def _upgraded(pipeline: Path) -> bytes | None:
     """With the template's files in place of the folders, and all else as the user has it. None if it has no folders."""
 
     def path(entry: Any) -> str:

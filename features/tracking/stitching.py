@@ -1,4 +1,4 @@
-"""Hindsight on whole tracks: joining fragments, dropping ghosts and filling gaps. Linear in the clip's length."""
+"""Track stitching, with hindsight: joining fragments, dropping ghosts and interpolating gaps, in linear time."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ _JOIN_S = 3.0
 """The longest gap between two fragments of one person."""
 _HANDOVER_S = 1.5
 """Fragments may overlap by this much, as a tracker coasts on after it has lost someone."""
+_REACH = 0.35
+"""In body lengths, how far apart two fragments of one person may be. In a crowd, a wrong join is worse than none."""
 _GHOST_S = 0.3
 _SPEED_S = 0.8
 """Speed at a track's end is taken over this long."""
@@ -62,6 +64,18 @@ class Track:
         return ours[both], theirs[both]
 
 
+def tidy(people: People) -> People:
+    """Everybody, with fragments joined, ghosts dropped and short gaps filled. A slot passes on once it is free."""
+    slots: list[list[Track]] = []
+    for track in stitched(people, _REACH, across_cuts=False):
+        free = next((slot for slot in slots if slot[-1].frames[-1] < track.frames[0]), None)
+        if free is None:
+            slots.append([track])
+        else:
+            free.append(track)
+    return laid_out(people, slots)
+
+
 def tracks_of(people: People) -> list[Track]:
     """In order of id."""
     frames, slots = np.nonzero(people.present)
@@ -71,7 +85,7 @@ def tracks_of(people: People) -> list[Track]:
     return [_track(people, int(ids[part[0]]), frames[part], slots[part]) for part in parts]
 
 
-def mended(people: People, reach: float, across_cuts: bool) -> list[Track]:
+def stitched(people: People, reach: float, across_cuts: bool) -> list[Track]:
     """Tracks without ghosts, in order of first sighting. Fragments that meet within `reach` body lengths are joined.
 
     A cut is where everybody is replaced from one frame to the next: the tracker does that only for a new scene.
@@ -93,7 +107,7 @@ def laid_out(people: People, slots: Sequence[Sequence[Track]]) -> People:
     for slot, tracks in enumerate(slots):
         for track in tracks:
             taken[track.frames, slot], ids[track.frames, slot] = track.slots, track.id
-    return _filled(replace(people.rearranged(taken), ids=ids))
+    return _interpolated(replace(people.rearranged(taken), ids=ids))
 
 
 def _track(people: People, id_: int, frames: np.ndarray, slots: np.ndarray) -> Track:
@@ -166,7 +180,7 @@ def _joined(people: People, chain: Sequence[Track]) -> Track:
     return _track(people, chain[0].id, frames, slots[kept])
 
 
-def _filled(people: People) -> People:
+def _interpolated(people: People) -> People:
     ids, boxes, teams, keypoints, scores = people.ids, people.boxes, people.teams, people.keypoints, people.scores
     if not people.present.all():
         gaps = _Gaps(people.present, people.times_s, people.ids)

@@ -1,27 +1,22 @@
-"""Labels, timelines and scores as a table, JSON or CSV. Imports nothing heavy."""
+"""Labels, timelines and scores as a table, JSON or CSV."""
 
 import csv
 import json
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from features.errors import InputError
-
-if TYPE_CHECKING:
-    from hlstcm.use.prediction import Prediction
-    from hlstcm.use.predictor import Evaluation
-    from hlstcm.use.timeline import Segment
-
-NO_PEOPLE = "no people"
+from hlstcm.use.prediction import NO_PEOPLE, Prediction
+from hlstcm.use.predictor import Evaluation
+from hlstcm.use.timeline import Segment
 
 Row = Sequence[str | float | None]
 
 
 def print_labels(
     names: Sequence[str],
-    results: Sequence["Prediction | InputError"],
+    results: Sequence[Prediction | InputError],
     classes: Sequence[str],
     as_json: bool,
     as_csv: bool,
@@ -42,7 +37,7 @@ def print_labels(
         _print_table([("input", "label", "probability"), *rows])
 
 
-def print_segments(found: Sequence[tuple[str, "Segment"]], as_json: bool, as_csv: bool) -> None:
+def print_segments(found: Sequence[tuple[str, Segment]], as_json: bool, as_csv: bool) -> None:
     rows: list[Row] = [("input", "start_s", "end_s", "people", "label", "probability")]
     rows += [
         (name, each.start_s, each.end_s, " ".join(map(str, each.people)), each.label, each.probability)
@@ -56,7 +51,7 @@ def print_segments(found: Sequence[tuple[str, "Segment"]], as_json: bool, as_csv
         _print_table(rows if found else [("no interactions",)])
 
 
-def print_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
+def print_evaluation(evaluation: Evaluation, as_json: bool) -> None:
     scores, pairs = evaluation.scores, list(zip(evaluation.clips, evaluation.predictions, strict=True))
     if as_json:
         clips = [{"clip_id": clip.id, "true_label": clip.label, **_fields(result)} for clip, result in pairs]
@@ -78,13 +73,13 @@ def print_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
         _print_table([("counted as wrong", "cause"), *failed])
 
 
-def _fields(result: "Prediction | InputError") -> dict[str, object]:
+def _fields(result: Prediction | InputError) -> dict[str, object]:
     if isinstance(result, InputError):
         return {"label": None, "probabilities": {}, "error": str(result)}
     return {"label": result.label, "probabilities": result.probabilities}
 
 
-def _problem(result: "Prediction | InputError") -> str | None:
+def _problem(result: Prediction | InputError) -> str | None:
     return str(result) if isinstance(result, InputError) else NO_PEOPLE if result.label is None else None
 
 

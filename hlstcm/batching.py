@@ -1,1 +1,0 @@
-from hlstcm.batch import POSE as POSE

@@ -1,1 +1,0 @@
-from hlstcm.classifier import Member as Member

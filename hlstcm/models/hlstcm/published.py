@@ -1,3 +1,0 @@
-from hlstcm.models.published import HLSTCM_PUBLISHED
-
-PUBLISHED = HLSTCM_PUBLISHED

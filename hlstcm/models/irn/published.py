@@ -1,3 +1,0 @@
-from hlstcm.models.published import IRN_PUBLISHED
-
-PUBLISHED = IRN_PUBLISHED
