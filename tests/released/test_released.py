@@ -4,10 +4,13 @@ import json
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import hlstcm
+from features.clips import Source
 from features.shards import read_shard, shard_keys
 from features.storage import local
+from features.video.reading import read_frames
 from tests.released.unpacking import RELEASE, unpack_studies
 
 EXPECTED = json.loads((RELEASE / "probabilities.json").read_text())
@@ -44,3 +47,16 @@ def test_a_model_gives_its_probabilities_for_raw_files(studies, name):
     for file, expected in EXPECTED[name]["files"].items():
         # The pretrained networks ran in bf16, which not every machine has.
         assert model.predict(studies / file).probabilities == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("padding", ["black", "frozen"])
+def test_padding_a_video_file_changes_no_prediction(studies, tmp_path, padding):
+    frames = [frame.pixels for frame in read_frames(Source(str(studies / "videos/train/kick/kick_01.mp4")))][:25]
+    before, after = ([each * (padding == "frozen")] * 30 for each in (frames[0], frames[-1]))
+    model, found = hlstcm.load(studies / "tracked/models/folder/hlstcm", device="cpu"), []
+    for name, pictures in {"plain": frames, "padded": before + frames + after}.items():
+        (tmp_path / name).mkdir()
+        for number, pixels in enumerate(pictures):
+            Image.fromarray(pixels).save(tmp_path / name / f"{number}.png")
+        found.append(model.predict(tmp_path / name, fps=15).probabilities)
+    assert found[1] == pytest.approx(found[0], abs=0.01)

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
+from features.clips import Source, Supplied
+from features.formats.supplied import read_supplied
 from features.video.reading import picture_size, picture_stretch
 from tests.video.footage import encode, join, numbered_frame, read, remux
 
@@ -39,6 +41,12 @@ def test_pixels_that_the_container_calls_narrow_are_made_square(name, tmp_path):
     square = {"size": (256, 72), "context": {"sample_aspect_ratio": Fraction(1)}}
     source = encode(tmp_path / "source.mp4", 5, draw=lambda *frame: disc(*frame, across=36), **square)
     assert_round(remux(tmp_path / name, source, pixel_aspect=Fraction(1, 2)), (128, 72), 5)
+
+
+def test_boxes_that_another_tool_measured_in_wide_pixels_stay_on_their_person(tmp_path):
+    (tmp_path / "tracks.txt").write_text("".join(f"{frame},1,23,18,18,36\n" for frame in range(1, 6)))
+    source = Source(str(encode(tmp_path / "clip.mp4", 5, **WIDE_PIXELS)), Supplied(str(tmp_path / "tracks.txt"), "mot"))
+    np.testing.assert_allclose(read_supplied(source).boxes[0, 0], [46, 18, 82, 54])
 
 
 def test_wide_pixels_are_made_square_before_they_are_turned(tmp_path):

@@ -67,3 +67,21 @@ def test_irn_on_its_four_datasets_and_a_video_model_only_where_there_is_video(tm
 def test_the_real_volleyball_sample_trains(real_data, tmp_path):
     data = {"volleyball": real_data / "data/volleyball_sample"}
     assert_scored(study_of(tmp_path / "study", data, "--models", "hlstcm"), "volleyball", "hlstcm")
+
+
+def test_the_paper_preset_runs_with_alexnet_from_torchs_cache(tmp_path):
+    import torch
+    from torchvision.models import alexnet
+
+    from features.datasets.demo import generate
+
+    (tmp_path / "torch/hub/checkpoints").mkdir(parents=True)
+    torch.save(alexnet().half().state_dict(), tmp_path / "torch/hub/checkpoints/alexnet-owt-7be5be79.pth")
+    generate(tmp_path / "data", clips_per_class=2)
+    small = "recipes.hlstcm.network={person_cells: 16, person_outputs: 8, group_cells: 8}"
+    arguments = "--dataset", "folder", "--data", tmp_path / "data", "--models", "hlstcm", "--preset", "paper"
+    study = studies.init(tmp_path / "study", *arguments, settings=[*studies.QUICK, "extract.fps=2", small])
+    studies.run("dvc", "repro", cwd=study, env={"TORCH_HOME": str(tmp_path / "torch")})
+    (member,) = json.loads((study / "models/folder/hlstcm/model.json").read_text())["members"].values()
+    assert member["shape"]["widths"] == {"appearance": 4096}
+    assert all(row["predicted"] for row in studies.predictions(study, "folder", "hlstcm"))

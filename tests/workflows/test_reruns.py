@@ -108,6 +108,15 @@ def test_deleted_runs_are_logged_again_without_the_caches(study):
     assert (study / "work/fingerprints/evaluate.json").read_text() != before
 
 
+def test_a_damaged_network_is_named_and_trained_again_to_the_same_weights(study):
+    network = min((study / "store/networks").iterdir())
+    whole = network.read_bytes()
+    network.write_bytes(whole[:9000] + bytes(8) + whole[9008:])
+    output = run("dvc", "repro", "--force", "--single-item", "train", cwd=study)
+    assert f"{network} is damaged" in output and "testing 1 networks" in output
+    assert network.read_bytes() == whole
+
+
 def test_moving_the_data_extracts_and_trains_nothing(study):
     before = stored(study, "shards"), stored(study, "networks")
     data = study.parent / "data"
@@ -117,7 +126,7 @@ def test_moving_the_data_extracts_and_trains_nothing(study):
     assert (stored(study, "shards"), stored(study, "networks")) == before
 
 
-def test_only_a_mended_clip_is_extracted_and_test_clips_change_no_weight(study):
+def test_only_a_repaired_clip_is_extracted_and_test_clips_change_no_weight(study):
     untouched = study / "models/folder/irn/folds"
     before = {path.name: (path / "weights.safetensors").read_bytes() for path in untouched.glob("[!b]*")}
     studies.skeleton_clip(study.parent / "moved" / "clip 3.npz", "meet", 3)  # A test clip of fold 2.

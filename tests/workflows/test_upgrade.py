@@ -1,5 +1,6 @@
 """A study that release 388050a made runs on, in another place, and none of the user's files is lost."""
 
+import json
 import shutil
 
 import pytest
@@ -34,6 +35,15 @@ def test_one_repro_brings_it_up_to_date(study, monkeypatch):
 
     run("dvc", "checkout", "--force", "--allow-missing", cwd=study)  # As `dvc exp run` begins.
     assert not lost(own)
+
+
+def test_its_tracks_and_streams_are_not_extracted_again(study):
+    study = study.with_name("tracked")
+    before = json.loads((study / "work/extract/folder.json").read_text())["shards"]
+    output = run("dvc", "repro", "extract", cwd=study)
+    assert "extract" in stages_run(output) and "Tracking people" not in output and "Extracting" not in output
+    after = json.loads((study / "work/extract/folder.json").read_text())
+    assert after["shards"] == after["streams"]["appearance"] == after["streams"]["motion"] == before
 
 
 def test_the_users_edits_stay_and_so_does_the_model_until_there_is_another(study):
