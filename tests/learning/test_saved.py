@@ -9,7 +9,8 @@ from safetensors.torch import load_file
 from features.clips import Task
 from features.errors import InputError
 from features.skeletons import Skeleton
-from features.streams.settings import ExtractSettings, PoseSettings
+from features.streams.pose import PoseSettings
+from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
 from hlstcm.classifier import Classifier
 from hlstcm.models.table import model_for
