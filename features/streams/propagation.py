@@ -36,8 +36,10 @@ class Propagator:
     def step(self, picture: Picture, time_s: float, key: People | None) -> View:
         """`key` is the latest key frame, if one has come since the last step."""
         last, people = self._last, self._people(time_s, key)
+        if key is None and _black(picture):
+            people = people.rearranged(np.full(people.ids.shape, NOBODY))
         self._last, boxes = (picture, people), people.boxes[0]
-        if last is None or not people.present.any():
+        if last is None or not people.present.any() or _black(last[0]):
             return View(picture, people, lambda _: None)
         before, step_s = last[0], max(time_s - float(last[1].times_s[0]), 1e-3)
         camera = cache(lambda: background_motion(before, picture, last[1].boxes[last[1].present]))
@@ -72,6 +74,11 @@ class Propagator:
         window = window_of(squares_around(box, _CONTEXT))
         now, then = after.crop(window, _SIZE), before.crop(np.linalg.solve(camera, window), _SIZE)
         return self._dis.calc(grey(now), grey(then), None) * (-_CONTEXT / _SIZE)
+
+
+def _black(picture: Picture) -> bool:
+    """As padding is. Nobody can be followed into it, and nothing moves out of it."""
+    return bool(picture.pixels[::8, ::8].max() <= 2)
 
 
 def _moved(box: np.ndarray, flow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

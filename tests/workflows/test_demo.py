@@ -99,7 +99,7 @@ def test_mlflow_holds_a_run_per_model_and_a_child_per_fold(demo, client):
 
 
 def test_pandas_reads_the_shards(demo):
-    (folder,) = (demo.study / "store" / "shards").glob("*/*")
+    (folder,) = (demo.study / "store" / "shards").glob("motion-*")
     rows = pd.read_parquet(folder, columns=["clip_key", "time_s", "slot", "box"])
     assert not rows.duplicated(["clip_key", "time_s", "slot"]).any()
     assert rows.clip_key.nunique() == len(read_record(demo.study / "work/index/demo.json", Index).keys)

@@ -102,7 +102,7 @@ def test_writing_an_npz_and_a_clips_csv(demo, tmp_path, monkeypatch):
         write_video(tmp_path / name, [np.full((16, 16, 3), 99 * shade, np.uint8)] * 130, 2)
     found = json.loads(run("hlstcm", "check", "--dataset", "folder", "--data", ".", "--json", ok=False))
     assert found["classes"] == {"hug": 2, "wave": 1} and found["seconds"]["least"] == 2.5
-    assert all("fewer than the 5 folds" in problem for problem in found["problems"])
+    assert len(found["problems"]) == 1 and "wave" in found["problems"][0]  # It has one group, so cannot be tested.
 
 
 @pytest.fixture
