@@ -58,11 +58,12 @@ def report(study: Path) -> tuple[float, int]:
     print("  " + ", ".join(f"{stage} {took:.0f} s" for stage, took in stages.items()))
     for path in sorted(study.glob("results/*/*/metrics.json")):
         for protocol, figures in json.loads(path.read_text()).items():
-            if protocol != "skipped":
+            if isinstance(figures, dict):
                 seeds = " ".join(f"{each:.1%}" for each in figures["seed_accuracy"])
-                print(
-                    f"  {path.parts[-3]} {protocol} {path.parts[-2]}: {figures['accuracy']:.1%} ({seeds})", flush=True
+                beside = (
+                    f"baseline {figures['baseline_accuracy']:.1%}, calibration error {figures['calibration_error']:.3f}"
                 )
+                print(f"  {path.parts[-3]} {protocol} {path.parts[-2]}: {figures['accuracy']:.1%} ({seeds}); {beside}")
     return seconds, peak
 
 

@@ -33,6 +33,7 @@ def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People
 
     With teams there are exactly `task.actors` slots: the left team in the first half and the right in the second.
     If nobody is there, the slots are empty. `ids` names the actors, whose tracks are then neither joined nor dropped.
+    Without `ids`, the most prominent of the others follow from slot `task.actors` on, up to `task.candidates` slots.
     Every frame is kept, but padding has no say in the choice.
     """
     kept = _unpadded(people)
@@ -42,7 +43,7 @@ def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People
     if clip.frames < people.frames:
         actors = actors.at((np.arange(people.frames) - kept.start).clip(0, clip.frames - 1))
         actors = actors.rearranged(np.where(people.present.any(1, keepdims=True), np.arange(actors.slots), NOBODY))
-    return replace(actors, times_s=people.times_s)
+    return replace(actors, times_s=people.times_s, scene=people.scene)
 
 
 def _unpadded(people: People) -> slice:
@@ -69,9 +70,11 @@ def _chosen(people: People, task: Task, ids: Sequence[int]) -> People:
     tracks.sort(key=_prominence if task.actors <= 2 else _prominence_in_group, reverse=True)
     if task.teams:
         return _in_teams(people, tracks, task.actors)
-    if task.actors == 2 and len(tracks) > 1 and not len(ids):
-        tracks = _pair(tracks[:_CANDIDATES])
-    return laid_out(people, [[track] for track in _left_to_right(tracks[: task.actors])])
+    likeliest = _pair(tracks[:_CANDIDATES]) if task.actors == 2 and len(tracks) > 1 and not len(ids) else tracks
+    slots = [[track] for track in _left_to_right(likeliest[: task.actors])]
+    others = [[track] for track in tracks if [track] not in slots and not len(ids)]
+    others = others[: max(task.candidates - task.actors, 0)]
+    return laid_out(people, slots + [[]] * (task.actors - len(slots)) + others if others else slots)
 
 
 def _left_to_right(tracks: Sequence[Track]) -> list[Track]:

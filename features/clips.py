@@ -66,6 +66,8 @@ class Task:
     """Whether the actors form a left and a right team."""
     mirrored_classes: Mapping[str, str] = field(default_factory=dict)
     """Classes that turn into each other in a mirror, in both directions."""
+    candidates: int = 0
+    """Networks that learn who matters are given up to this many people: the likeliest `actors`, and then others."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,11 @@ class Listing:
     """Clips are a few frames long, so extraction keeps them all."""
     duplicates: tuple[tuple[str, ...], ...] = ()
     """Sets of ids of clips that show the same people in the same frames."""
+
+    @property
+    def filmed(self) -> bool:
+        """Whether every clip has video."""
+        return all(clip.source.video for clip in self.clips)
 
     def task_for(self, fold: Fold | None) -> Task:
         """The task as judged from a fold's training clips alone. None stands for the model for use."""

@@ -145,6 +145,10 @@ class People:
 
         return self._mapped(take, self.times_s, self.scene)
 
+    def narrowed(self, slots: int) -> "People":
+        """Only the first `slots` slots."""
+        return self._mapped(lambda array: array[:, :slots], self.times_s, self.scene)
+
     def widened(self, slots: int) -> "People":
         """The same people with empty slots added, up to `slots`."""
         if slots <= self.slots:

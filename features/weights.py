@@ -22,6 +22,7 @@ BLAZEPOSE_FILE = "pose_landmark_full.tflite"
 
 REVISIONS = {
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "microsoft/xclip-base-patch32": "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
 }
 """The commits of the default networks that our figures come from. Any name can be pinned as `owner/model@commit`."""

@@ -19,13 +19,14 @@ def load(
     detector: str | PathLike[str] | None = None,
     backbone: str | PathLike[str] | None = None,
     pose_model: str | PathLike[str] | None = None,
+    encoder: str | PathLike[str] | None = None,
 ) -> "Predictor":
     """A saved model, from its folder or an MLflow URI such as `runs:/ID/model`; on a GPU if there is one.
 
-    `detector`, `backbone` and `pose_model` say where the pretrained networks that it names lie on this machine.
+    `detector`, `backbone`, `pose_model` and `encoder` say where its pretrained networks lie on this machine.
     """
     from hlstcm.use.predictor import Predictor
 
     if isinstance(folder, str) and folder.startswith(_MLFLOW_SCHEMES):
         folder = resolve_name(_MLFLOW_RESOLVER)(folder)
-    return Predictor.load(folder, device, detector, backbone, pose_model)
+    return Predictor.load(folder, device, detector, backbone, pose_model, encoder)

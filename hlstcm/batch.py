@@ -14,7 +14,7 @@ from features.people import MIRRORED, NOBODY, People
 from features.skeletons import BODY
 from hlstcm.recipe import Recipe, Sampling, Shape
 
-POSE = "pose"
+POSE, SCENE = "pose", "scene"
 
 _SLACK = 0.01
 """Of a step or a frame. Common frame rates land exactly on ties, which rounding error must not decide."""
@@ -43,17 +43,21 @@ class Batch:
     """(clips, steps, people): confidence from 0 to 1, and 1 for a box that came without any."""
     joint_scores: Tensor | None = None
     """(clips, steps, people, 15): the same for each joint."""
+    scene: Mapping[str, Tensor] = field(default_factory=dict)
+    """Each (clips, width): the mean of the clip's descriptions of the scene."""
 
     def mapped(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         """Every tensor changed alike, as in a move to another device."""
         tensors: dict[str, Any] = {name: change(each) for name, each in vars(self).items() if isinstance(each, Tensor)}
-        return replace(self, **tensors, streams={name: change(stream) for name, stream in self.streams.items()})
+        streams, scene = ({name: change(each) for name, each in own.items()} for own in (self.streams, self.scene))
+        return replace(self, **tensors, streams=streams, scene=scene)
 
     def part(self, clips: slice) -> "Batch":
         """A view of some clips, padded only to the longest of them."""
         some = self.mapped(lambda tensor: tensor[clips])
         steps = int(some.steps.max())
-        return replace(some.mapped(lambda tensor: tensor[:, :steps] if tensor.ndim > 1 else tensor), teams=some.teams)
+        cut = some.mapped(lambda tensor: tensor[:, :steps] if tensor.ndim > 1 else tensor)
+        return replace(cut, teams=some.teams, scene=some.scene)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,24 +73,28 @@ class Actors:
     """(people,)"""
     joints: np.ndarray | None
     streams: Mapping[str, np.ndarray]
+    scene: Mapping[str, np.ndarray]
 
     @classmethod
     def of(cls, people: People, inputs: frozenset[str], shape: Shape) -> "Actors":
         """A network for 2D joints sees 3D ones from the front."""
-        if people.slots > shape.people:
-            raise ValueError(f"{people.slots} people for a network of {shape.people}: choose the actors first")
-        people = trimmed(people).widened(shape.people)
+        # A stretch is described at its end, which may lie in the padding.
+        rows = {name: each[np.isfinite(each[:, 0])] for name, each in people.scene.items() if name in inputs}
+        scene = {name: each.mean(0, np.float32) if len(each) else each.sum(0) * np.nan for name, each in rows.items()}
+        people = trimmed(people.narrowed(shape.people)).widened(shape.people)
         joints = None
         if POSE in inputs and people.skeleton and people.keypoints is not None:
             joints = people.skeleton.to_body(_with_scores(people.keypoints[..., : shape.dims], people.scores))
         streams = {name: each for name, each in people.streams.items() if name.removesuffix(MIRRORED) in inputs}
         teams = people.teams.max(0, initial=NOBODY)
         boxes = _with_scores(people.boxes, people.box_scores)
-        return cls(people.times_s, boxes, np.any(people.present, axis=0), teams, joints, streams)
+        return cls(people.times_s, boxes, np.any(people.present, axis=0), teams, joints, streams, scene)
 
     @property
     def visible(self) -> bool:
         """Whether there is anything to judge by. A pose estimator can fail on everybody whom the tracker found."""
+        if self.scene:
+            return all(np.isfinite(each).all() for each in self.scene.values())
         if self.joints is not None and not self.streams:
             return bool(np.isfinite(self.joints).any())
         return bool(self.occupied.any())
@@ -101,16 +109,23 @@ def _with_scores(points: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
     return np.concatenate([points, known[..., None]], -1, dtype=points.dtype)
 
 
-def shape_of(people: People, inputs: frozenset[str], task: Task) -> Shape:
+def shape_of(people: People, inputs: frozenset[str], task: Task, attends: bool = False) -> Shape:
     """The sizes that one clip would give a network."""
     dims = people.keypoints.shape[-1] if POSE in inputs and people.keypoints is not None else 2
-    widths = {name: people.streams[name].shape[-1] for name in sorted(inputs & people.streams.keys())}
+    widths = {
+        name: each.shape[-1]
+        for name, each in sorted((*people.streams.items(), *people.scene.items()))
+        if name in inputs
+    }
+    if attends and people.slots > task.actors:
+        return Shape(len(task.classes), people.slots, task.teams, dims, widths, task.actors)
     return Shape(len(task.classes), task.actors, task.teams, dims, widths)
 
 
 def unmet_need(people: People, inputs: frozenset[str], shape: Shape) -> str | None:
     """Why a network cannot read this kind of clip, if it cannot."""
-    if missing := sorted(inputs - {POSE} - people.streams.keys()):
+    streams = {**people.streams, **people.scene}
+    if missing := sorted(inputs - {POSE} - streams.keys()):
         return f"needs the {' and '.join(missing)} of a video, which this input lacks"
     if POSE in inputs:
         if people.keypoints is None:
@@ -118,7 +133,7 @@ def unmet_need(people: People, inputs: frozenset[str], shape: Shape) -> str | No
         if people.keypoints.shape[-1] < shape.dims:
             return "was trained on 3D poses, and this input has no depth"
     for name, width in shape.widths.items():
-        if (found := people.streams[name].shape[-1]) != width:
+        if (found := streams[name].shape[-1]) != width:
             return f"needs {name} features {width} wide, not {found}: they were extracted with other settings"
     return None
 
@@ -158,7 +173,8 @@ def batch_of(
 
     joints = None if clips[0].joints is None else sampled("joints")
     teams = torch.from_numpy(np.stack([clip.teams for clip in clips])).long()
-    order = slot_order(torch.from_numpy(np.stack([clip.occupied for clip in clips])), mirror, shape.teams, ranks)
+    occupied = torch.from_numpy(np.stack([clip.occupied for clip in clips]))
+    order = slot_order(occupied, mirror, shape.teams, ranks, shape.actors)
     rows = list(zip(clips, mirror.tolist(), steps.tolist(), _nearest(positions).numpy(), order.numpy(), strict=True))
 
     def gathered(name: str, twin: bool) -> Tensor:
@@ -171,8 +187,10 @@ def batch_of(
         return torch.from_numpy(stream).float()
 
     twins = (False, True) if recipe.network.twins else (False,)
-    streams = {name + MIRRORED * twin: gathered(name, twin) for name in shape.widths for twin in twins}
-    return replace(arranged(steps, sampled("boxes"), joints, teams, order, mirror), streams=streams)
+    scene = {name: torch.from_numpy(np.stack([clip.scene[name] for clip in clips])).float() for name in clips[0].scene}
+    names = [name for name in shape.widths if name not in scene]
+    streams = {name + MIRRORED * twin: gathered(name, twin) for name in names for twin in twins}
+    return replace(arranged(steps, sampled("boxes"), joints, teams, order, mirror), streams=streams, scene=scene)
 
 
 def step_counts(durations_s: Tensor, sampling: Sampling) -> Tensor:
@@ -207,9 +225,11 @@ def _nearest(positions: Tensor) -> Tensor:
     return (positions + (0.5 - _SLACK)).long()
 
 
-def slot_order(occupied: Tensor, mirror: Tensor, teams: bool, ranks: Tensor | None = None) -> Tensor:
+def slot_order(
+    occupied: Tensor, mirror: Tensor, teams: bool, ranks: Tensor | None = None, actors: int | None = None
+) -> Tensor:
     """(clips, people): the old slot for each new one. As from `choose_actors`, people go from left to right and empty
-    slots come last in their team, in a mirror too."""
+    slots come last in their team, in a mirror too. In a crowd, the likeliest `actors` stay in front of the others."""
     people = occupied.shape[1]
     slots = torch.arange(people)
     if ranks is None:
@@ -217,7 +237,7 @@ def slot_order(occupied: Tensor, mirror: Tensor, teams: bool, ranks: Tensor | No
     keys = ranks + 2 * ~occupied
     if teams:
         keys = keys + 4 * ((slots >= people // 2) ^ mirror[:, None])
-    return keys.argsort(1)
+    return (keys + 4 * (slots >= actors) if actors else keys).argsort(1)
 
 
 def arranged(

@@ -1,7 +1,7 @@
 """Trained networks, alone and combined: chosen actors to class probabilities."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -10,10 +10,11 @@ from torch import Tensor
 from features.clips import Task
 from features.errors import InputError
 from features.people import People
-from hlstcm.batch import Actors, Batch, batch_of, mirrored_labels, unmet_need
+from hlstcm.batch import SCENE, Actors, Batch, batch_of, mirrored_labels, unmet_need
 from hlstcm.models.network import Network
 from hlstcm.profile import Profile
 from hlstcm.recipe import Combine, Recipe, Shape
+from hlstcm.stacking import earned_weights, pooled
 
 _CLIPS_AT_ONCE = 64
 
@@ -30,6 +31,8 @@ class Member:
     curve: list[dict[str, float]] = field(default_factory=list)
     """`epoch` (from 1), `loss` and `learning_rate`, for each epoch."""
     profile: Profile = field(default_factory=Profile)
+    held_out: Tensor | None = None
+    """(training clips, classes): calibrated logits from a run that did not see the clip's group, or else NaN."""
 
     @torch.inference_mode()
     def logits(self, clips: Sequence[Actors], task: Task) -> Tensor:
@@ -49,8 +52,13 @@ class Member:
         batch = self._on_device(batch_of([clip], self.recipe, self.shape))
         return {name: values[0].cpu() for name, values in self.network.explain(batch).items()}
 
+    @torch.inference_mode()
+    def attention(self, clip: Actors) -> Tensor | None:
+        weights = self.network.attention(self._on_device(batch_of([clip], self.recipe, self.shape)))
+        return None if weights is None else weights[0].cpu()
+
     def _on_device(self, batch: Batch) -> Batch:
-        device = next(self.network.parameters()).device
+        device = next(iter(self.network.state_dict().values())).device
         return batch.mapped(lambda tensor: tensor.to(device))
 
 
@@ -64,6 +72,19 @@ class Classifier:
     task: Task
     members: Mapping[str, Member]
     combine: Combine = "mean"
+    weights: Mapping[str, float] = field(default_factory=dict)
+    norm: float = 2.0
+    """What `stacking.pooled` takes. Without weights, the members count the same."""
+
+    @classmethod
+    def of(cls, task: Task, members: Mapping[str, Member], combine: Combine, labels: Sequence[int]) -> "Classifier":
+        """Of members that have just been trained on clips with these labels."""
+        if combine != "learned":
+            return cls(task, members, combine)
+        unjudged = torch.full((len(labels), len(task.classes)), torch.nan)
+        held_out = [unjudged if member.held_out is None else member.held_out for member in members.values()]
+        weights, norm = earned_weights(held_out, torch.tensor(labels))
+        return cls(task, members, combine, dict(zip(members, weights, strict=True)), norm)
 
     def probabilities(self, clips: Sequence[People]) -> np.ndarray:
         """(clips, classes) float32, with a row of NaN where nobody is seen. `clips` may be read from disk on demand.
@@ -83,16 +104,30 @@ class Classifier:
     def combined(self, logits: Tensor) -> Tensor:
         """(members, clips, classes) calibrated logits, NaN where a member sat out -> probabilities."""
         taken = ~logits.isnan()
-        count = taken.sum(0)
         if self.combine == "mean":
-            return torch.where(taken, logits.softmax(-1), 0).sum(0) / count
-        # A plain product counts the members as independent witnesses, and its n-th root as one. They are in between.
-        return (torch.where(taken, logits, 0).sum(0) / count.float().sqrt()).softmax(-1)
+            return torch.where(taken, logits.softmax(-1), 0).sum(0) / taken.sum(0)
+        weights = torch.tensor([self.weights.get(name, 1.0) for name in self.members])
+        return torch.where(taken.float().amax(0) > 0, pooled(logits, weights, self.norm).softmax(-1), torch.nan)
 
     @property
     def profile(self) -> Profile:
         """The members have the same training clips, so any one's will do."""
         return next(iter(self.members.values())).profile
+
+    def without_scene(self) -> "Classifier":
+        """The members that look at the chosen people alone. There may be none."""
+        own = {name: each for name, each in self.members.items() if SCENE not in each.recipe.network.inputs}
+        return replace(self, members=own)
+
+    def attention(self, people: People) -> np.ndarray | None:
+        """(slots,): each person's share of the members' attention, where they have learnt whom to choose."""
+        if people.slots <= self.task.actors:
+            return None
+        total = np.zeros(people.slots)
+        for name, actors in self._views(people).items():
+            if self.members[name].shape.actors and (weights := self.members[name].attention(actors)) is not None:
+                total[: len(weights)] += self.weights.get(name, 1.0) * (weights / weights.sum()).numpy()[: people.slots]
+        return total / total.sum() if total.any() else None
 
     def explain(self, people: People) -> dict[str, dict[str, np.ndarray]]:
         """For each member that can read the clip, what `Network.explain` gives, without the axis of clips."""
@@ -114,6 +149,6 @@ class Classifier:
         views = {
             name: Actors.of(people, member.recipe.network.inputs, member.shape)
             for name, member in self.members.items()
-            if people.present.any() and not unmet_need(people, member.recipe.network.inputs, member.shape)
+            if not unmet_need(people, member.recipe.network.inputs, member.shape)
         }
         return {name: actors for name, actors in views.items() if actors.visible}

@@ -9,11 +9,11 @@ from features.people import People
 
 
 def with_partner_from(pair: People, donor: People) -> People | None:
-    """`pair` with its second actor replaced by the donor's, stretched to its length and stood in the old one's place.
+    """`pair`'s first actor with the donor's second, who is stretched to its length and stood in the old one's place.
 
     None unless both clips show exactly two actors in the same way.
     """
-    pair, donor = trimmed(pair), trimmed(donor)
+    pair, donor = trimmed(pair.narrowed(2)), trimmed(donor.narrowed(2))
     if not all(clip.slots == 2 and clip.present.any(0).all() for clip in (pair, donor)):
         return None
     if _layout(pair) != _layout(donor):

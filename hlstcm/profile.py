@@ -119,5 +119,5 @@ class Profile:
 
     @property
     def duration_s(self) -> float:
-        """Of a typical clip."""
-        return float(np.median([each.middle.duration_s for each in self.classes if each]))
+        """Of a typical clip, or two seconds if nobody was found in any."""
+        return float(np.median([each.middle.duration_s for each in self.classes if each] or [2]))

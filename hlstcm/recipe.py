@@ -9,7 +9,7 @@ from features.clips import Task
 from features.ranges import require_positive, require_within
 
 Preset = Literal["default", "paper"]
-Combine = Literal["mean", "product"]
+Combine = Literal["mean", "product", "learned"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class Context:
     dataset: str
     """Read by the `paper` preset alone, which has each dataset's published sizes."""
     task: Task
+    video: bool = True
+    """Whether every clip has video."""
+    inputs: frozenset[str] = frozenset({"pose"})
+    """What the study's other models read. It is for the baseline."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Shape:
     """Coordinates per joint."""
     widths: Mapping[str, int] = field(default_factory=dict)
     """Of each stream that the network reads."""
+    actors: int | None = None
+    """Where training clips have more people than take part: how many do. The first slots hold the likeliest."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +48,21 @@ class Architecture(ABC):
     @property
     @abstractmethod
     def inputs(self) -> frozenset[str]:
-        """What extraction must supply: any of "appearance", "motion", "group" and "pose". Boxes always come."""
+        """What extraction must supply: any of the streams. Boxes always come."""
+
+    @property
+    def descends(self) -> bool:
+        """Whether it is trained by gradient descent. The study's general settings reach only those that are."""
+        return True
 
     @property
     def twins(self) -> bool:
         """Whether batches hold each stream's `_mirrored` twin too. In a mirror the two change places."""
+        return False
+
+    @property
+    def attends(self) -> bool:
+        """Whether it learns who matters, and so is given the other candidates beside the likeliest actors."""
         return False
 
     def directed(self) -> Self:
@@ -88,13 +104,16 @@ class Augmentation:
     """Standard deviation, in body heights."""
     joint_dropout: float = 0.0
     """The chance that a joint is missing at a step."""
+    pose_faults: float = 0.0
+    """The share of clips whose poses are spoilt as estimators spoil them: joints missing in runs, jitter, exchanged
+    limbs, broken tracks and a moving camera."""
     mirror_chance: float = 0.5
     """With `mirror`. Below a half, it leaves the network some sense of which hand people favour."""
 
     def __post_init__(self) -> None:
         require_within(self, 0, 0.9, "time_crop", "stretch", "joint_noise", "joint_dropout")
         require_within(self, 0, 180, "rotation_degrees")
-        require_within(self, 0, 1, "mirror_chance")
+        require_within(self, 0, 1, "mirror_chance", "pose_faults")
 
 
 @dataclass(frozen=True)
@@ -164,6 +183,7 @@ class Model:
 
     members: Mapping[str, Recipe]
     combine: Combine = "mean"
+    """"learned" weighs each by what it earns on training groups that it did not see."""
 
     @property
     def inputs(self) -> frozenset[str]:

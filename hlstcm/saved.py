@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,7 +31,7 @@ from hlstcm.profile import Profile
 from hlstcm.recipe import Architecture, Augmentation, Combine, Recipe, Sampling, Shape, Training
 
 FORMAT = "hlstcm-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 _POSE_FILE = "pose.tflite"
@@ -114,10 +114,13 @@ class _Description:
     combine: Combine
     members: dict[str, _Member]
     weights_sha256: str
+    weights: dict[str, float] = field(default_factory=dict)
+    norm: float = 2.0
 
 
 def member_to_bytes(member: Member) -> bytes:
-    return save({**_weights(member, "weights"), "description": _tensor_of(_to_json(_Member.of(member)))})
+    held_out = {} if member.held_out is None else {"held_out": member.held_out.clone()}
+    return save({**_weights(member, "weights"), **held_out, "description": _tensor_of(_to_json(_Member.of(member)))})
 
 
 def member_from_bytes(data: bytes, device: torch.device | str = "cpu") -> Member:
@@ -125,9 +128,8 @@ def member_from_bytes(data: bytes, device: torch.device | str = "cpu") -> Member
         tensors = load(data)
         if "description" not in tensors:
             raise ValueError("it has no description")
-        return _from_json(_Member, tensors["description"].numpy().tobytes()).restored(
-            _below(tensors, "weights"), device
-        )
+        described = _from_json(_Member, tensors["description"].numpy().tobytes())
+        return replace(described.restored(_below(tensors, "weights"), device), held_out=tensors.get("held_out"))
 
 
 def save_model(
@@ -156,9 +158,9 @@ def save_model(
     local(folder / WEIGHTS_FILE).write(weights)
     described = {name: _Member.of(member) for name, member in members.items()}
     digest = hashlib.sha256(weights).hexdigest()
-    whole = _Description(
-        classifier.task, track, extract, tuple(skeletons), dict(about), classifier.combine, described, digest
-    )
+    settings = track, extract, tuple(skeletons), dict(about)
+    weighing = dict(classifier.weights), classifier.norm
+    whole = _Description(classifier.task, *settings, classifier.combine, described, digest, *weighing)
     local(folder / DESCRIPTION_FILE).write(_to_json(whole))
 
 
@@ -181,6 +183,8 @@ def load_model(folder: str | os.PathLike[str], device: torch.device | str = "cpu
         saved = _from_json(_Description, path.read_bytes())
         if {each.shape.classes for each in saved.members.values()} != {len(saved.task.classes)}:
             raise ValueError(f"its networks do not have its {len(saved.task.classes)} classes")
+        if not (1 <= saved.norm <= 2 and all(0 < weight <= 1 for weight in saved.weights.values())):
+            raise ValueError("its weights must be above 0 and at most 1, and its norm from 1 to 2")
     with _reading(folder / WEIGHTS_FILE):
         data = (folder / WEIGHTS_FILE).read_bytes()
         if hashlib.sha256(data).hexdigest() != saved.weights_sha256:
@@ -196,7 +200,7 @@ def load_model(folder: str | os.PathLike[str], device: torch.device | str = "cpu
     extract = saved.extract.with_networks({_POSE_FILE: str(pose)})
     folders = [folder.absolute(), *folder.absolute().glob("folds/*")]
     files = tuple(each / name for each in folders for name in (DESCRIPTION_FILE, WEIGHTS_FILE, _POSE_FILE))
-    classifier = Classifier(saved.task, members, saved.combine)
+    classifier = Classifier(saved.task, members, saved.combine, saved.weights, saved.norm)
     return SavedModel(classifier, saved.track, extract, saved.skeletons, saved.about, files)
 
 
@@ -223,9 +227,9 @@ def _from_json(kind: type[_T], data: bytes) -> _T:
         raise InputError(f"was not trained, since it {values['skipped']}")
     if not isinstance(values, dict) or values.pop("format", None) != FORMAT:
         raise InputError("does not describe an hlstcm model")
-    if (version := values.pop("format_version", None)) != FORMAT_VERSION:
+    if (version := values.pop("format_version", None)) not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"has format version {version}, and this hlstcm reads version {FORMAT_VERSION}: upgrade hlstcm"
+            f"has format version {version}, and this hlstcm reads up to version {FORMAT_VERSION}: upgrade hlstcm"
         )
     return _parsed(kind, values)
 

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -50,8 +51,8 @@ class Session:
         key, self._key = self._key, None
         return self.describe([self.prepare(frame, key)])[0]
 
-    def prepare(self, frame: Frame, key: People | None) -> Step:
-        view = self._propagator.step(Picture(frame.pixels), frame.time_s, key)
+    def prepare(self, frame: Frame, key: People | None, last: bool = False) -> Step:
+        view = replace(self._propagator.step(Picture(frame.pixels), frame.time_s, key), last=last)
         return Step(view.people, {name: stream.prepare(view) for name, stream in self._streams.items()})
 
     def describe(self, steps: Sequence[Step]) -> list[People]:
@@ -89,9 +90,10 @@ class Extractor(ClipProcessor[Step]):
         else:
             keys = read_supplied(source, self._skeletons).widened(1)
         session, used = self.session(source), None
-        for frame in read_frames(source, self.settings.fps):
+        for frame, following in pairwise(chain(read_frames(source, self.settings.fps), [None])):
+            assert frame
             seen = int(np.searchsorted(keys.times_s, frame.time_s + SAME_TIME_S))
-            yield session.prepare(frame, None if seen == used else _latest(keys, seen))
+            yield session.prepare(frame, None if seen == used else _latest(keys, seen), following is None)
             used = seen
 
     def finish(self, job: Job, items: Iterable[Step]) -> People:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, make_dataclass, replace
 from typing import Any, Self
 
 from features.ranges import require_within
-from features.streams import appearance, group, motion, pose
+from features.streams import appearance, group, motion, pose, scene
 from features.streams.stream import Stream
 from features.weights import ALEXNET
 
@@ -14,6 +14,7 @@ STREAMS: Mapping[str, type[Stream]] = {
     "group": group.Group,
     "motion": motion.Motion,
     "pose": pose.Pose,
+    "scene": scene.Scene,
 }
 
 SECTIONS = {stream.section: stream.Settings for stream in STREAMS.values()}
@@ -43,7 +44,7 @@ class ExtractSettings(_Sections):
 
     @property
     def needs_tracks(self) -> bool:
-        return any(STREAMS[stream].subject == "person" for stream in self.streams)
+        return {STREAMS[stream].subject for stream in self.streams} != {"scene"}
 
     def networks(self) -> tuple[str, ...]:
         """The names or paths of the pretrained networks that the chosen streams need."""

@@ -22,6 +22,8 @@ class View:
     flow: Callable[[int], np.ndarray | None]
     """For a slot, (rows, columns, xy): the optical flow around that person in body heights a second, camera aside.
     None in a clip's first frame."""
+    last: bool = False
+    """Whether the clip ends here. A live feed never does."""
 
 
 class Stream(ABC):
@@ -50,13 +52,13 @@ class Stream(ABC):
     def describe(self, frames: Sequence[People], prepared: Sequence[Any]) -> Sequence[np.ndarray]:
         """For each of some consecutive frames, (plain or mirrored, slots, width), with NaN where there is no value.
 
-        The scene has no axis of slots. A stream without a batched network gives these in `prepare`.
+        For the scene it is (width,). A stream without a batched network gives these in `prepare`.
         """
         return prepared
 
     def attach(self, name: str, people: People, values: np.ndarray) -> People:
         """One frame's people with its values."""
-        added = dict(zip((name, name + MIRRORED), values.astype(np.float16)[:, None], strict=True))
+        values = values.astype(np.float16)
         if self.subject == "scene":
-            return replace(people, scene={**people.scene, **added})
-        return replace(people, streams={**people.streams, **added})
+            return replace(people, scene={**people.scene, name: values[None]})
+        return replace(people, streams={**people.streams, name: values[:1], name + MIRRORED: values[1:]})

@@ -189,7 +189,8 @@ def _interpolated(people: People) -> People:
             people = replace(people, box_scores=np.where(ids == people.ids, people.box_scores, np.float32(0)))
     if keypoints is not None and not (known := np.isfinite(keypoints[..., 0])).all():
         gaps = _Gaps(known, people.times_s, ids)
-        keypoints, scores = gaps.blended(keypoints), None if scores is None else gaps.blended(scores)
+        keypoints, scores = gaps.blended(keypoints), np.ones(known.shape, np.float32) if scores is None else scores
+        scores = np.where(known, scores, keypoints[..., 0] * 0)  # Nobody saw a joint that fills a gap.
     return replace(people, ids=ids, boxes=boxes, teams=teams, keypoints=keypoints, scores=scores)
 
 

@@ -26,6 +26,10 @@ class Network(nn.Module):
         """Take over weights from the networks that `Recipe.starts_from` names, trained on the same clips."""
         raise NotImplementedError(f"{type(self).__name__} starts from random weights only")
 
+    def attention(self, batch: Batch) -> Tensor | None:
+        """(clips, people): how much each person counted, if it has learnt who matters."""
+        return None
+
     def explain(self, batch: Batch) -> dict[str, Tensor]:
         """What the network attended to in each clip, by name, for the report."""
         return {}

@@ -1,27 +1,37 @@
 """Every model by name. Imports no torch."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from features.errors import InputError, unknown
+from hlstcm.models.baseline import BASELINE, baseline
 from hlstcm.models.hlstcm import recipes as hlstcm
 from hlstcm.models.irn import recipes as irn
+from hlstcm.models.scene import scene
 from hlstcm.recipe import Context, Model
 
 
 def _fusion(context: Context) -> Model:
-    """Video and pose together. The recipes are those of the two models, so a study trains each network once."""
-    parts = {name: MODELS[name](context).members for name in ("hlstcm", "irn")}
+    """Every network that the data allows. The recipes are those of the other models, so a study trains each once."""
+    paper = context.preset == "paper"
+    names = ("hlstcm", "irn") if paper else ("hlstcm", "irn", "scene") if context.video else ("irn",)
+    parts = {name: MODELS[name](context) for name in names}
+    if not paper:
+        inputs = frozenset().union(*(model.inputs for model in parts.values()))
+        parts[BASELINE] = baseline(replace(context, inputs=inputs))
     members = {
-        part if len(recipes) == 1 else f"{part}_{name}": recipe
-        for part, recipes in parts.items()
-        for name, recipe in recipes.items()
+        part if len(model.members) == 1 else f"{part}_{name}": recipe
+        for part, model in parts.items()
+        for name, recipe in model.members.items()
     }
-    return Model(members, combine="product")
+    return Model(members, combine="product" if paper else "learned")
 
 
 MODELS: Mapping[str, Callable[[Context], Model]] = {
     **hlstcm.MODELS,
     **irn.MODELS,
+    "scene": scene,
+    BASELINE: baseline,
     "fusion": _fusion,
 }
 MODEL_NAMES = tuple(MODELS)

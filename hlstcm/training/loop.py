@@ -15,11 +15,13 @@ from features.devices import best_device
 from features.errors import InputError
 from features.people import People
 from hlstcm.classifier import Member
+from hlstcm.models.estimators import Estimator
 from hlstcm.models.network import Network
 from hlstcm.recipe import Recipe
 from hlstcm.training import calibration
 from hlstcm.training.checkpoint import Checkpoint, Progress
 from hlstcm.training.direction import direction_matters
+from hlstcm.training.estimating import estimate
 from hlstcm.training.examples import Examples
 from hlstcm.training.feed import Feed, derived_seed
 from hlstcm.training.update import Schedule, Updater, Workers
@@ -27,6 +29,8 @@ from hlstcm.training.update import Schedule, Updater, Workers
 CHECKPOINT_EVERY_S = 30.0
 _REHEARSAL = 0.28
 """The share of a run's updates that its calibration gets."""
+_REHEARSALS = 1
+_MOST_HELD_OUT = 2000
 
 
 def fit(
@@ -59,26 +63,32 @@ def fit(
             own, task, clips, labels, groups, seed=seed, device=device, distributed=distributed
         )
         networks[name] = parent.network
-    examples = Examples(clips, labels, recipe.network.inputs, task)
+    examples = Examples(clips, labels, recipe.network, task)
     # This depends on no seed, so that parents which were trained apart have come to the same answer.
     directed = recipe.directed()
     if not task.mirrored_classes and recipe != directed and direction_matters(examples, groups, directed.network):
         recipe = directed
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        if isinstance(network := recipe.network.build(examples.shape), Estimator):
+            return estimate(network, recipe, examples, groups, seed)
         member = _train(Feed(examples, examples.usable, recipe, seed, workers), networks, checkpoint, on_epoch)
         if recipe.training.calibrate:
-            member.temperature = _temperature(recipe, examples, groups, seed, workers)
+            _calibrate(member, examples, groups, seed, workers)
     return member
 
 
-def _temperature(recipe: Recipe, examples: Examples, groups: Sequence[str], seed: int, workers: Workers) -> float:
-    held = calibration.held_out(examples.usable, examples.labels, groups, derived_seed(seed))
-    logits = torch.empty(0, examples.shape.classes)
-    if len(held):
-        rehearsed = _rehearse(recipe, examples, np.setdiff1d(examples.usable, held), seed, workers)
-        parts = np.array_split(held, 1 + len(held) // 64)
-        logits = torch.cat([rehearsed.logits(examples.read(part), examples.task) for part in parts])
-    return calibration.temperature(logits, torch.from_numpy(examples.labels[held]), recipe.training.label_smoothing)
+def _calibrate(member: Member, examples: Examples, groups: Sequence[str], seed: int, workers: Workers) -> None:
+    """Gives it a temperature, and the held-out logits by which a model weighs it."""
+    logits = torch.full((len(examples.labels), examples.shape.classes), torch.nan)
+    for fold in calibration.held_out_folds(examples.labels, groups, seed)[:_REHEARSALS]:
+        held, rest = np.intersect1d(examples.usable, fold[:_MOST_HELD_OUT]), np.setdiff1d(examples.usable, fold)
+        if len(held) and len(rest):
+            rehearsed = _rehearse(member.recipe, examples, rest, seed, workers)
+            for part in np.array_split(held, 1 + len(held) // 64):
+                logits[part] = rehearsed.logits(examples.read(part), examples.task)
+    judged, labels = logits.isfinite().all(1), torch.from_numpy(examples.labels)
+    member.temperature = calibration.temperature(logits[judged], labels[judged], member.recipe.training.label_smoothing)
+    member.held_out = logits / member.temperature
 
 
 def _rehearse(recipe: Recipe, examples: Examples, indices: np.ndarray, seed: int, workers: Workers) -> Member:

@@ -43,13 +43,15 @@ class _Graph(nn.Module):
         occupied, teams = present.amax((1, 3)) > 0, torch.full_like(ranks, NOBODY, dtype=torch.int64)
 
         logits, starts, joints = [], torch.arange(clips) * frames + first[:, 0], self._body(keypoints)
+        scores = self._body(known + keypoints[..., :1] * 0)  # 0 for a joint that fills a gap.
         for member in self.classifier.members.values():
             steps = step_counts((last - first)[:, 0] / fps, member.recipe.sampling)
             positions = step_shares(steps, member.recipe.sampling.steps) * (last - first)
-            sampled, body = (
-                interpolate(torch.cat([each, each[..., :1] * 0 + 1], -1).flatten(0, 1), starts, positions, steps)
-                for each in (boxes, joints[..., : member.shape.dims])  # With a confidence of 1 where they are known.
+            scored = (
+                torch.cat([boxes, boxes[..., :1] * 0 + 1], -1),
+                torch.cat([joints[..., : member.shape.dims], scores], -1),
             )
+            sampled, body = (interpolate(each.flatten(0, 1), starts, positions, steps) for each in scored)
             views = []
             for flip in (False, True)[: 1 + member.recipe.test_mirror]:
                 mirror = torch.full_like(lengths, flip, dtype=torch.bool)

@@ -22,7 +22,7 @@ from features.skeletons import Skeleton
 from features.video.files import DEFAULT_FPS
 from hlstcm.metrics import Scores, score
 from hlstcm.saved import SavedModel, load_model
-from hlstcm.use.prediction import NO_PEOPLE, Prediction, predictions
+from hlstcm.use.prediction import NO_PEOPLE, Prediction, attended, predictions
 from hlstcm.use.reader import Input, Reader
 from hlstcm.use.stream import Stream
 from hlstcm.use.timeline import MIN_PROBABILITY, Segment, Timeline
@@ -52,10 +52,20 @@ class Predictor:
 
     @classmethod
     def load(
-        cls, folder: Place, device: str | None, detector: Place | None, backbone: Place | None, pose_model: Place | None
+        cls,
+        folder: Place,
+        device: str | None,
+        detector: Place | None,
+        backbone: Place | None,
+        pose_model: Place | None,
+        encoder: Place | None,
     ) -> "Predictor":
         saved = load_model(folder, device or best_device())
-        moved = {saved.extract.appearance.backbone: backbone, saved.extract.pose.model: pose_model}
+        moved = {
+            saved.extract.appearance.backbone: backbone,
+            saved.extract.pose.model: pose_model,
+            saved.extract.scene.encoder: encoder,
+        }
         extract = saved.extract.with_networks({name: os.fspath(place) for name, place in moved.items() if place})
         track = replace(saved.track, detector=os.fspath(detector or saved.track.detector))
         return cls(replace(saved, track=track, extract=extract), device or best_device())
@@ -81,7 +91,9 @@ class Predictor:
 
             line = f"{prediction.label} {prediction.probability:.0%}" if prediction.probability else NO_PEOPLE
             shown = opened if isinstance(opened, Source) and opened.video else people
-            write_overlay(video, shown, [choose_actors(people, self.task)], lambda _: [line])
+            write_overlay(
+                video, shown, [attended(self.classifier, choose_actors(people, self.task))[0]], lambda _: [line]
+            )
         return prediction
 
     def people(self, clip: Input, *, fps: float | None = None, skeleton: str | None = None) -> People:
@@ -177,15 +189,16 @@ class Predictor:
         on_progress: Callable[[float], object] | None = None,
     ) -> list[Segment]:
         """Who did what with whom, and when. `on_progress` is told how many seconds have been searched."""
-        opened = self._reader.opened(clip, fps, skeleton)
+        reader = self._reader.without_scene()  # The scene is the same for every pair, and so cannot tell who acts.
+        opened = reader.opened(clip, fps, skeleton)
         video = self._vacant(overlay, overwrite, opened) if overlay else None
-        timeline = Timeline(self.classifier, min_probability)
-        shown = opened if isinstance(opened, Source) and opened.video else self._reader.people(opened)
+        timeline = Timeline(reader.saved.classifier, min_probability)
+        shown = opened if isinstance(opened, Source) and opened.video else reader.people(opened)
 
         def settled() -> Iterator[People]:
             """The pieces that the timeline has done with, so that an overlay follows a few seconds behind it."""
             behind: deque[People] = deque()
-            for piece in self._reader.pieces(shown):
+            for piece in reader.pieces(shown):
                 with _naming(opened):
                     timeline.push(piece)
                 behind.append(replace(piece, streams={}))

@@ -50,6 +50,15 @@ class Reader:
 
         return Tracker(self.saved.track, self._device)
 
+    def without_scene(self) -> "Reader":
+        """For the members that look at the chosen people alone."""
+        classifier = self.saved.classifier.without_scene()
+        if not classifier.members:
+            raise InputError("the model looks at the whole scene, and cannot tell who acts: use hlstcm, irn or fusion")
+        if classifier.members == self.saved.classifier.members:
+            return self
+        return Reader(replace(self.saved, classifier=classifier), self._device)
+
     def opened(
         self, clip: Input, fps: float | None = None, skeleton: str | None = None, scores: np.ndarray | None = None
     ) -> Source | People:
@@ -78,7 +87,7 @@ class Reader:
         """Each source's index and its people, as each is done."""
         for start in range(0, len(sources), _VIDEOS_AT_ONCE):
             some = range(start, min(start + _VIDEOS_AT_ONCE, len(sources)))
-            tracked: dict[int, People | None] = {index: None for index in some if not sources[index].needs_tracking}
+            tracked: dict[int, People | None] = {index: None for index in some if not self._tracks(sources[index])}
             if videos := [index for index in some if index not in tracked]:
                 for place, found in self._tracker.track([sources[index] for index in videos]):
                     if isinstance(found, InputError):
@@ -88,6 +97,9 @@ class Reader:
             order = list(tracked)
             for place, found in self._extractor.extract([(sources[index], tracked[index]) for index in order]):
                 yield order[place], found
+
+    def _tracks(self, source: Source) -> bool:
+        return source.needs_tracking and self.settings.needs_tracks
 
     def people(self, clip: Source | People) -> People:
         if isinstance(clip, People):
@@ -110,5 +122,8 @@ class Reader:
         """Takes one video's frames in turn, and gives the people in those that the model looks at."""
         if not self._reads_video:
             raise InputError("the model was trained on 3D poses, and a video gives no depth")
-        tracking, extracting = self._tracker.session(), self._extractor.session()
+        extracting = self._extractor.session()
+        if not self.settings.needs_tracks:
+            return lambda frame: extracting.push(frame, People.nobody(np.array([frame.time_s])))
+        tracking = self._tracker.session()
         return lambda frame: extracting.push(frame, tracking(frame))

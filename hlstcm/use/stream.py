@@ -21,6 +21,7 @@ _SAME_TIME_S = 1e-6
 
 class Stream:
     """Each push gives what `predict` gives for the trailing window, and forgets what lies before it.
+    The scene is described once a second, from the two seconds before, so its part of the answer lags a little.
 
     A push without `time_s` comes one frame, at `fps`, after the last.
     """

@@ -4,25 +4,31 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from hlstcm.models.hlstcm.description import Describer, geometry, jittered, partner_on_left
+from hlstcm.models.hlstcm.description import Describer, geometry, jittered
 from hlstcm.models.hlstcm.recipes import Hierarchy
 from hlstcm.models.hlstcm.settings import Description
+from hlstcm.recipe import Shape
 from tests.hlstcm_networks.builders import WIDTHS, random_batch
+
+SHAPE = Shape(3, 2, widths=WIDTHS)
 
 
 def test_geometry_of_one_person_walking_up_to_another():
     standing, walking = [[0, 0, 40, 100]] * 2, [[200, 0, 240, 100], [90, 0, 150, 100]]
     boxes = torch.tensor([standing, walking]).float().transpose(0, 1)[None]
-    flipped = partner_on_left(boxes)
-    assert flipped.flatten().tolist() == [False, True]
+    centres = (boxes[..., :2] + boxes[..., 2:]) / 2
+    towards, flipped = centres.flip(2) - centres, torch.tensor([False, True]).view(1, 1, 2, 1)
     # The gap, the place along the track, the size, its change, and whether there is a partner.
     expected = [[2, 0, -0.5, 0, 0.4, 1, -0.1, 0, 1], [1, 0, 0.5, 0, 0.6, 1, 0.1, 0, 1]]
-    assert_close(geometry(boxes, flipped)[0, :, 1], torch.tensor(expected))
-    assert_close(geometry(boxes[:, :, :1], None)[0, 0, 0], torch.tensor([0, 0, 0, 0, 0.4, 1, 0, 0, 0]))
+    assert_close(geometry(boxes, towards, flipped)[0, :, 1], torch.tensor(expected))
+    assert_close(
+        geometry(boxes[:, :, :1], towards[:, :, :1] * torch.nan, None)[0, 0, 0],
+        torch.tensor([0, 0, 0, 0, 0.4, 1, 0, 0, 0]),
+    )
 
 
 def test_centred_appearance_ignores_the_backbones_scale_and_what_never_changes():
-    describer, batch = Describer(Description(centre_appearance=True), WIDTHS), random_batch()
+    describer, batch = Describer(Description(centre_appearance=True), SHAPE), random_batch()
     appearance = batch.streams["appearance"]
     assert_close(describer(replace(batch, streams={"appearance": 30 * appearance})), describer(batch))
     still = appearance[:, 1:2] + 0 * appearance
@@ -42,7 +48,7 @@ def test_jitter_moves_a_track_a_little_and_alike_at_every_step():
 
 @pytest.mark.parametrize(("streams", "hidden"), [(("appearance", "motion"), 0.75), (("appearance",), 0)])
 def test_appearance_is_hidden_only_where_motion_remains(streams, hidden):
-    describer = Describer(Description(streams, appearance_dropout=0.75), WIDTHS)
+    describer = Describer(Description(streams, appearance_dropout=0.75), SHAPE)
     appearance = describer(random_batch(clips=200))[..., : WIDTHS["appearance"]]
     assert (~appearance.flatten(1).any(1)).float().mean() == pytest.approx(hidden, abs=0.1)
 

@@ -73,10 +73,11 @@ def viewpoint(people, slot, settings):
     return partners[: settings.partners], lambda c: (c - places[slot]) @ torch.tensor(turn, dtype=c.dtype).T
 
 
-def joint_object(c, joint, travel, settings):
-    """j = (coordinates over T frames, joint index, body part)."""
+def joint_object(c, joint, travel, seen, settings):
+    """j = (coordinates over T frames, joint index, body part). Its confidence is 1 where it is `seen`."""
     moving = [c] * settings.velocities + [travel] * (settings.following and c.shape[1] == 2)
     velocities = [3 * each.diff(dim=0).T.flatten() for each in moving]
+    velocities[settings.velocities : settings.velocities] = [torch.tensor(seen, dtype=c.dtype)] * settings.confidences
     name = [joint == each for each in JOINTS] if settings.one_hot else [joint, joint // 3]
     return torch.cat([c.T.flatten(), *velocities, torch.tensor(name, dtype=c.dtype)])
 
@@ -110,7 +111,15 @@ def pair_inputs(people, frames, settings):
         travel = mean(track for (each, _), track in c.items() if each == slot)
         if settings.following and travel is not None and travel.shape[1] == 2:
             c = {key: track - travel for key, track in c.items()}
-        j = {key: joint_object(track, key[1], travel, settings) for key, track in c.items() if travel is not None}
+        seen = {
+            (each, joint): [any(x is not None for x in people[each][joint][t : t + 1]) for t in frames]
+            for each, joint in c
+        }
+        j = {
+            key: joint_object(track, key[1], travel, seen[key], settings)
+            for key, track in c.items()
+            if travel is not None
+        }
         pairs = {
             "inter": [((slot, i), (other, k), {i // 3}) for other, i, k in product(partners, JOINTS, JOINTS)],
             "intra": [((slot, i), (slot, k), {i // 3, k // 3}) for i, k in combinations(JOINTS, 2)],

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -62,6 +64,7 @@ def test_dilation(name, window):
         "batch_norm",
         "per_person",
         "max_over_windows",
+        "confidences",
     ],
 )
 def test_each_departure_alone(departure):
@@ -88,3 +91,11 @@ def test_parameter_counts_follow_from_the_papers_sizes(dataset, frames, dims):
         with torch.device("meta"):
             network = recipe_of(name, "paper", dataset).network.build(Shape(8, 2, dims=dims))
         assert sum(weight.numel() for weight in network.parameters()) == count, name
+
+
+def test_skipping_a_crowds_empty_slots_in_training_changes_nothing():
+    settings = replace(small_network("irn", "default").settings, dropout=0, batch_norm=False)
+    network = settings.build(Shape(3, 4, actors=2)).double()
+    crowd, pair = random_clip(6, 4, missing=0.2), random_clip(5, 4, seed=1)
+    pair[:, 2:] = torch.nan
+    torch.testing.assert_close(network.train()(batch_of(crowd, pair)), network.eval()(batch_of(crowd, pair)))

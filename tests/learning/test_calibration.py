@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hlstcm.classifier import Classifier
 from hlstcm.metrics import score
-from hlstcm.training.calibration import held_out, temperature
+from hlstcm.training.calibration import held_out_folds, temperature
 from hlstcm.training.loop import fit
 from tests.learning import toys
 
@@ -31,9 +31,11 @@ def test_a_dozen_right_clips_do_not_make_a_network_certain():
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("abcdefg")), min_size=1, max_size=40), st.integers(0, 9))
 def test_whole_groups_are_held_out_and_every_class_stays(clips, seed):
     labels, groups = (np.array(each) for each in zip(*clips, strict=True))
-    held = np.isin(np.arange(len(clips)), held_out(np.arange(len(clips)), labels, groups, seed))
-    assert not set(groups[held]) & set(groups[~held])
-    assert set(labels[~held]) == set(labels) and held.mean() <= 0.5
+    folds = held_out_folds(labels, groups, seed)
+    assert sum(map(len, folds)) == len({clip for fold in folds for clip in fold})
+    for held in (np.isin(np.arange(len(clips)), fold) for fold in folds):
+        assert not set(groups[held]) & set(groups[~held])
+        assert set(labels[~held]) == set(labels) and held.mean() <= 0.5
 
 
 def test_calibration_changes_no_weight_and_makes_probabilities_honest():

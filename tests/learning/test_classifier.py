@@ -11,6 +11,7 @@ from hlstcm.models.table import model_for
 from hlstcm.recipe import Context, Sampling
 from hlstcm.training.loop import fit
 from tests.learning import toys
+from workflows.study.params import checked
 
 
 @pytest.fixture(scope="module")
@@ -74,9 +75,11 @@ def test_explanations_come_by_member(members):
     assert Classifier(toys.TASK, members).explain(toys.clip(0))["motion"]["present"].shape == (11, 2)
 
 
-def test_fusion_reuses_the_recipes_of_both_models():
-    video, pose, fusion = (model_for(name, Context("default", "ut", toys.TASK)) for name in ("hlstcm", "irn", "fusion"))
-    assert list(fusion.members.values()) == [*video.members.values(), *pose.members.values()]
+def test_fusion_reuses_the_recipes_of_the_other_models():
+    params = checked({"models": ["fusion"]})
+    *parts, fusion = (params.model(name, "ut").members for name in ("hlstcm", "irn", "scene", "baseline", "fusion"))
+    assert list(fusion.values()) == [recipe for part in parts for recipe in part.values()]
+    assert list(params.model("fusion", "sbu", video=False).members) == ["irn", "baseline"]
     with pytest.raises(InputError, match='did you mean "fusion"'):
         model_for("fuson", Context("default", "ut", toys.TASK))
 

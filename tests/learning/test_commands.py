@@ -43,7 +43,8 @@ def test_predict_prints_json_and_goes_on_after_a_bad_input(pose_model):
         ("data/jump/1.npz", "jump"),
         ("data/jump/empty.npz", None),
     ]
-    assert list(rows[0]) == ["input", "label", "probabilities"] and rows[0]["probabilities"]["depart"] > 0.9
+    assert list(rows[0]) == ["input", "label", "probabilities", "people", "attention"]
+    assert rows[0]["probabilities"]["depart"] > 0.9 and len(rows[0]["people"]) == 2
     assert isinstance(result.exception, InputError) and str(result.exception) == rows[1]["error"]
 
 

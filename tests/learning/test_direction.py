@@ -60,7 +60,7 @@ def recipe_of(name, task, preset="default"):
 
 def matters(name, task, clips, labels, groups):
     network = recipe_of(name, task).directed().network
-    return direction_matters(Examples(clips, labels, network.inputs, task), groups, network)
+    return direction_matters(Examples(clips, labels, network, task), groups, network)
 
 
 @pytest.mark.parametrize(

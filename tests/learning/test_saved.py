@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from safetensors.torch import load_file
 
 from features.clips import Task
@@ -68,7 +69,9 @@ def test_a_skipped_model_says_why(tmp_path):
 def test_a_member_comes_back_from_bytes(classifier):
     member = classifier.members["a/b"]
     back = member_from_bytes(member_to_bytes(member))
-    assert vars(back) | {"network": None} == vars(member) | {"network": None}
+    apart = {"network": None, "held_out": None}
+    assert vars(back) | apart == vars(member) | apart
+    torch.testing.assert_close(back.held_out, member.held_out, equal_nan=True)
     assert member_to_bytes(back) == member_to_bytes(member)
     with pytest.raises(InputError, match="damaged"):
         member_from_bytes(member_to_bytes(member)[:-9])
@@ -90,7 +93,7 @@ def test_real_networks_keep_their_recipes_and_predictions(name):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda saved: saved.update(format_version=2), "format version 2.*upgrade"),
+        (lambda saved: saved.update(format_version=3), "format version 3.*upgrade"),
         (lambda saved: saved.pop("format"), "does not describe an hlstcm model"),
         (lambda saved: saved.pop("task"), r"damaged \(task"),
         (lambda saved: saved["task"]["classes"].pop(), "its 2 classes"),

@@ -1,5 +1,6 @@
 """Textured figures before a textured wall, whose true boxes and speeds are known. Needs no video library."""
 
+import json
 from dataclasses import dataclass
 
 import cv2
@@ -101,3 +102,18 @@ def similarity(one, other):
     """The least cosine between matching rows."""
     one, other = np.asarray(one, np.float64), np.asarray(other, np.float64)
     return ((one * other).sum(-1) / np.linalg.norm(one, axis=-1) / np.linalg.norm(other, axis=-1)).min()
+
+
+def save_encoder(folder, kind="CLIP"):
+    """A small encoder for the scene stream, 16 wide, with random weights."""
+    import torch
+    import transformers
+
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    picture = {**small, "image_size": 32, "patch_size": 16}
+    options = {"text_config": {**small, "vocab_size": 8}, "vision_config": picture}
+    options = {**picture, "num_frames": 4} if kind == "VideoMAE" else options
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(getattr(transformers, f"{kind}Config")(**options)).save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text(json.dumps({"image_mean": [0.5] * 3, "image_std": [0.5] * 3}))
+    return folder

@@ -24,7 +24,7 @@ from features.video.writing import write_video
 
 GOLDEN = Path(__file__).with_name("golden.json")
 NAMES = ["tracker", "linking", "propagation", *STREAMS]
-ROUNDING = {"appearance": 0.05, "group": 0.05}
+ROUNDING = {"appearance": 0.05, "group": 0.05, "scene": 0.05}
 """Of an output's spread, where it is more than a hundredth. Networks run in bf16 or in fp32, as the machine can."""
 
 
@@ -56,6 +56,8 @@ def output_of(name):
     if name in ("propagation", "pose"):
         return people.boxes if name == "propagation" else people.keypoints
     values = people.streams | people.scene
+    if name == "scene":  # Described only now and then.
+        return values[name][np.isfinite(values[name][:, 0])]
     return np.stack([values[name], values[f"{name}_mirrored"]])
 
 

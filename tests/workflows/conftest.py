@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from tests.streams.scenes import save_encoder
 from tests.workflows import studies
 from tests.workflows.studies import family, start
 
@@ -13,7 +14,10 @@ from tests.workflows.studies import family, start
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The finished study, and every address that its processes were seen to use while Ray ran."""
-    study = studies.init(tmp_path_factory.mktemp("démo") / "my study", "--dataset", "demo")
+    encoder = save_encoder(tmp_path_factory.mktemp("encoder"))  # X-CLIP would take minutes, and has its own test.
+    study = studies.init(
+        tmp_path_factory.mktemp("démo") / "my study", "--dataset", "demo", settings=[f"scene.encoder={encoder}"]
+    )
     from features.streams.appearance import AppearanceSettings
     from features.weights import find_weights
 

@@ -19,7 +19,7 @@ from safetensors.numpy import load_file
 from features.storage import Place, local
 from tests.features import trees
 from tests.manual import typed
-from tests.streams.scenes import save_timm, save_vitpose
+from tests.streams.scenes import save_encoder, save_timm, save_vitpose
 from tests.tracking.scenes import save_tiny_detr
 from tests.workflows import studies
 from tests.workflows.studies import REPOSITORY, SCRIPTS, edit, family, metrics, predictions, run, start, until
@@ -120,19 +120,19 @@ def test_the_demo_on_two_nodes_with_s3_and_an_mlflow_server_that_comes_late(clus
     port = studies.free_port()
     server = f"http://127.0.0.1:{port}"
     settings = [f"ray.address={cluster.address}", f"storage={bucket / 'demo'}", f"mlflow.tracking_uri={server}"]
-    study = studies.init(tmp_path / "far", "--dataset", "demo", settings=settings)
+    study = studies.init(tmp_path / "far", "--dataset", "demo", "--models", "hlstcm,irn", settings=settings)
     assert "the trained models are kept" in run("dvc", "repro", cwd=study, ok=False)
     with serving(port, "mlflow", "server", "--workers", "1", cwd=tmp_path):
         output = run("dvc", "repro", cwd=study)
         client = MlflowClient(server)
         runs = client.search_runs([client.get_experiment_by_name("far").experiment_id])
     assert "train" not in studies.stages_run(output)
-    assert [each.info.status for each in runs] == ["FINISHED"] * 6
-    assert min(summary["accuracy"] for summary in metrics(study, "demo", "fusion").values()) >= 0.85
+    assert [each.info.status for each in runs] == ["FINISHED"] * 4
+    assert min(summary["accuracy"] for summary in metrics(study, "demo", "hlstcm").values()) >= 0.85
     written = [path for path in (study / "work").rglob("*") if path.suffix in (".json", ".log")]
     assert SECRET not in output + str(runs) + "".join(path.read_text() for path in written)
 
-    near = studies.init(tmp_path / "near", "--dataset", "demo")
+    near = studies.init(tmp_path / "near", "--dataset", "demo", "--models", "hlstcm,irn")
     run("dvc", "repro", "extract", cwd=near)
     assert_same_shards(bucket / "demo", local(near / "store"))
 
@@ -143,7 +143,7 @@ def data(tmp_path_factory):
 
 
 def study_of(data, folder, *settings):
-    quick = [*studies.QUICK, "training.epochs=3", "ray.cpus_per_worker=1"]
+    quick = [*studies.QUICK, "models=irn", "training.epochs=3", "ray.cpus_per_worker=1"]
     return studies.init(folder, "--dataset", "folder", "--data", data, settings=[*quick, *settings])
 
 
@@ -229,7 +229,7 @@ def test_two_studies_share_a_cluster_and_one_reads_its_data_from_s3(cluster, buc
     joined = f"ray.address={cluster.address}"
     both = [
         study_of(data, tmp_path / "mounted", joined, "ray.gpus_per_worker=0"),
-        study_of(bucket / "clips", tmp_path / "remote", joined, "models=irn", f"storage={bucket / 'store'}"),
+        study_of(bucket / "clips", tmp_path / "remote", joined, f"storage={bucket / 'store'}"),
     ]
     for driver in [start("dvc", "repro", cwd=study) for study in both]:
         output, _ = driver.communicate(timeout=600)
@@ -241,9 +241,11 @@ def test_two_studies_share_a_cluster_and_one_reads_its_data_from_s3(cluster, buc
 @pytest.mark.parametrize("joined", [False, True])
 def test_folds_shared_under_ddp_count_every_clip_once(request, data, tmp_path, joined):
     address = [f"ray.address={request.getfixturevalue('cluster').address}"] if joined else []
-    study = study_of(data, tmp_path / "study", "ray.share_folds=true", "ray.gpus_per_worker=0", *address)
+    study = study_of(
+        data, tmp_path / "study", "ray.share_folds=true", "ray.gpus_per_worker=0", "models=irn,fusion", *address
+    )
     run("dvc", "repro", cwd=study)
-    rows = predictions(study, "folder", "irn")
+    rows = predictions(study, "folder", "fusion")
     assert len(rows) == len({row["clip_id"] for row in rows}) == 650
     assert np.mean([row["label"] == row["predicted"] for row in rows]) > 0.9
     assert all(np.isfinite(each).all() for each in load_file(study / "models/folder/irn/weights.safetensors").values())
@@ -256,6 +258,7 @@ def test_nodes_without_a_gpu_decode_for_those_with_one_even_as_those_die(cluster
     save_vitpose(tmp_path / "pose")
     networks = [f"track.detector={save_tiny_detr(tmp_path / 'detector')}", "track.confidence=0.5"]
     networks += [f"appearance.backbone={tmp_path / 'backbone'}", f"pose.model={tmp_path / 'pose'}"]
+    networks += [f"scene.encoder={save_encoder(tmp_path / 'encoder')}"]
     arguments = "--dataset", "folder", "--data", tmp_path / "data"
     near = studies.init(tmp_path / "near", *arguments, settings=[*networks, "ray.cpus_per_worker=1"])
     run("dvc", "repro", "extract", cwd=near)

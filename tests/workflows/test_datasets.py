@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.features import trees
+from tests.streams.scenes import save_encoder
 from tests.workflows import studies
 from tests.workflows.studies import metrics, predictions, run
 
@@ -48,11 +49,14 @@ def test_irn_on_its_four_datasets_and_a_video_model_only_where_there_is_video(tm
         "ntu60": ntu,
         "ntu120": ntu,
     }
-    study = study_of(tmp_path / "study", data, "--models", "irn,fusion", settings=[f"poses.ut={tmp_path / 'poses'}"])
+    study = study_of(
+        tmp_path / "study", data, "--models", "irn,scene,fusion", settings=[f"poses.ut={tmp_path / 'poses'}"]
+    )
     for dataset in data:
         assert_scored(study, dataset, "irn")
-    assert_scored(study, "ut", "fusion")
-    assert metrics(study, "sbu", "fusion") == {"skipped": "needs video in every clip, and sbu has clips without"}
+        assert_scored(study, dataset, "fusion")
+    assert_scored(study, "ut", "scene")
+    assert metrics(study, "sbu", "scene") == {"skipped": "needs video in every clip, and sbu has clips without"}
 
     clips = sorted((tmp_path / "ntu").rglob("*.skeleton"))
     here, on_ray = (
@@ -85,3 +89,15 @@ def test_the_paper_preset_runs_with_alexnet_from_torchs_cache(tmp_path):
     (member,) = json.loads((study / "models/folder/hlstcm/model.json").read_text())["members"].values()
     assert member["shape"]["widths"] == {"appearance": 4096}
     assert all(row["predicted"] for row in studies.predictions(study, "folder", "hlstcm"))
+
+
+def test_the_scene_alone_needs_no_detector_and_a_baseline_can_be_a_model(tmp_path):
+    for number in range(12):
+        trees.write_clip(tmp_path / "data" / "ab"[number % 2] / f"{number}.mp4", seed=number, frames=20)
+    settings = [f"scene.encoder={save_encoder(tmp_path / 'encoder')}", "track.detector=nobody/nothing", "folds=2"]
+    arguments = "--dataset", "folder", "--data", tmp_path / "data", "--models", "scene,baseline"
+    study = studies.init(tmp_path / "study", *arguments, settings=settings)
+    assert "Tracking" not in run("dvc", "repro", cwd=study)
+    (scene,), (baseline,) = (metrics(study, "folder", name).values() for name in ("scene", "baseline"))
+    assert scene["baseline_accuracy"] == baseline["accuracy"]
+    assert all(row["predicted"] for row in predictions(study, "folder", "scene"))

@@ -14,12 +14,15 @@ import pytest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 import hlstcm
+from features.clips import Source
 from features.datasets.demo import RELATIONAL_CLASSES
+from features.errors import InputError
+from features.video.reading import read_frames
 from tests.workflows import studies
 from tests.workflows.studies import REPOSITORY, metrics, predictions, run, start
 from workflows.study.records import Index, read_record
 
-MODELS = ["hlstcm", "irn", "fusion"]
+MODELS = ["hlstcm", "irn", "scene", "fusion"]
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +38,7 @@ def runs_of(client, model):
     return parent, child
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["hlstcm", "irn"])
 def test_models_learn_the_demo_and_need_the_true_partner(demo, model):
     (summary,) = metrics(demo.study, "demo", model).values()
     relational = [summary["classes"].index(name) for name in RELATIONAL_CLASSES]
@@ -43,6 +46,29 @@ def test_models_learn_the_demo_and_need_the_true_partner(demo, model):
     assert summary["accuracy"] >= 0.85
     assert true.mean() - swapped.mean() >= 0.2
     assert summary["data"] == "synthetic"
+
+
+def test_fusion_is_as_good_as_its_members_and_stands_beside_the_baselines(demo):
+    summaries = {model: next(iter(metrics(demo.study, "demo", model).values())) for model in MODELS}
+    fusion = summaries["fusion"]
+    assert fusion["accuracy"] >= max(each["accuracy"] for each in summaries.values()) - 0.05
+    assert fusion["largest_class_accuracy"] == pytest.approx(1 / len(fusion["classes"]))
+    assert min(fusion["baseline_accuracy"], summaries["scene"]["accuracy"]) > 2 * fusion["largest_class_accuracy"]
+    assert "largest class" in demo.output and "baseline" in demo.output
+    weights = hlstcm.load(demo.study / "models/demo/fusion").classifier.weights
+    assert weights["irn"] > weights["scene_frame"] > 0 and sum(weights.values()) == pytest.approx(1)
+
+
+def test_the_scene_model_needs_no_people_and_says_so_for_a_timeline(demo):
+    clip = read_record(demo.study / "work/index/demo.json", Index).listing.clips[0].source
+    model = hlstcm.load(demo.study / "models/demo/scene", detector="nowhere/nothing")
+    prediction = model.predict(Source(clip.video))
+    assert prediction.label and prediction.people == ()
+    assert prediction.probabilities == pytest.approx(model.predict(clip).probabilities, abs=1e-3)
+    live = model.stream()
+    assert [live.push_frame(frame.pixels, frame.time_s) for frame in read_frames(clip)][-1].label
+    with pytest.raises(InputError, match="cannot tell who acts"):
+        model.timeline(clip)
 
 
 def test_metrics_follow_from_the_predictions(demo):
@@ -145,6 +171,7 @@ def test_the_mlflow_model_registers_and_serves(demo, client, tmp_path, monkeypat
         os.killpg(server.pid, signal.SIGKILL)
 
 
-def test_the_checkout_is_the_study_that_init_makes(demo):
+def test_the_checkout_is_the_study_that_init_makes(tmp_path):
+    study = studies.init(tmp_path / "study", "--dataset", "demo")
     for name in ("dvc.yaml", "params.yaml", ".dvc/config"):
-        assert (demo.study / name).read_text() == (REPOSITORY / name).read_text()
+        assert (study / name).read_text() == (REPOSITORY / name).read_text()

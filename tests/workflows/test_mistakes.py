@@ -108,12 +108,14 @@ def test_missing_data_and_a_model_without_video_stop_the_first_stage(tmp_path):
     assert f"{data} does not exist" in line
 
 
-def test_a_folder_of_videos_and_skeletons_gets_the_pose_model_alone(tmp_path):
+def test_a_folder_of_videos_and_skeletons_gets_the_pose_models_alone(tmp_path):
     data = trees.own_poses(tmp_path / "data")
     trees.write_clip(data / "hug" / "filmed.mp4")
-    assert "Made a study of irn on" in run("hlstcm", "init", tmp_path / "a", "--dataset", "folder", "--data", data)
-    study = studies.init(tmp_path / "b", "--dataset", "folder", "--data", data, "--models", "irn,fusion")
-    assert "fusion needs video in every clip" in run("hlstcm", "stage", "fingerprint", cwd=study, ok=False)
+    assert "Made a study of irn, fusion on" in run(
+        "hlstcm", "init", tmp_path / "a", "--dataset", "folder", "--data", data
+    )
+    study = studies.init(tmp_path / "b", "--dataset", "folder", "--data", data, "--models", "irn,scene")
+    assert "scene needs video in every clip" in run("hlstcm", "stage", "fingerprint", cwd=study, ok=False)
 
 
 def test_a_pose_model_that_cannot_be_had_stops_the_study_before_tracking(tmp_path):

@@ -17,7 +17,9 @@ def study(tmp_path_factory):
     root = tmp_path_factory.mktemp("reruns")
     data = studies.skeleton_folder(root / "data")
     (data / "clip 3.npz").write_bytes((data / "clip 3.npz").read_bytes()[:300])
-    study = studies.init(root / "study", "--dataset", "folder", "--data", data, settings=studies.QUICK)
+    study = studies.init(
+        root / "study", "--dataset", "folder", "--data", data, "--models", "irn", settings=studies.QUICK
+    )
     assert "clip 3.npz" in run("dvc", "repro", cwd=study)
     return study
 

@@ -20,7 +20,9 @@ def finished(tmp_path_factory):
             data / ("café", "握手")[number % 2] / f"é{number}.npz", ("meet", "part")[number % 2], number
         )
     settings = (part for setting in [*studies.QUICK, "folds=0"] for part in ("--set", setting))
-    run("hlstcm", "init", data / "study", "--dataset", "folder", "--data", data, *settings, env=ASCII)
+    run(
+        "hlstcm", "init", data / "study", "--dataset", "folder", "--data", data, "--models", "irn", *settings, env=ASCII
+    )
     return data / "study", run("dvc", "repro", cwd=data / "study", env=ASCII)
 
 

@@ -47,13 +47,14 @@ def _trials(
 ) -> Iterator[tuple[str, float, bool, People]]:
     """(clip id, share observed, whether the partner is swapped, actors). `ratios` ends with 1."""
     task = classifier.task
+    swappable = task.actors == 2 and classifier.without_scene().members == classifier.members
     first: dict[int, tuple[Example, People]] = {}
     last: dict[int, People] = {}
 
     def swapped(example: Example, actors: People) -> Iterator[tuple[str, float, bool, People]]:
         # The donor is of the same class, so each person still moves as the class demands and only the relation is lost.
         donor = last.get(example.label, actors)
-        if donor is not actors and task.actors == 2 and (mixed := with_partner_from(actors, donor)):
+        if donor is not actors and swappable and (mixed := with_partner_from(actors, donor)):
             yield example.id, 1.0, True, mixed
 
     for example, people in clips:

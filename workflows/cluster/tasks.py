@@ -51,6 +51,8 @@ class Predict:
     """The shares of each clip to predict from."""
     needs: Mapping[str, str]
     """The keys of the model's members."""
+    trained_on: tuple[int, ...]
+    """The labels of their training clips."""
 
     def result(self, store: Store) -> Place:
         return store.predictions(self.key)

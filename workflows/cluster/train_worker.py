@@ -98,7 +98,7 @@ class Worker:
             checkpoint.delete()
 
     def _predict(self, work: Predict) -> None:
-        classifier = Classifier(work.task, self._members(work), work.combine)
+        classifier = Classifier.of(work.task, self._members(work), work.combine, work.trained_on)
         table = predict_examples(classifier, _read(self._store.root, work.examples), work.ratios)
         with work.result(self._store).writing() as stream:
             pq.write_table(table, stream, write_page_checksum=True)
@@ -122,7 +122,7 @@ class Spool:
 
     def clips(self, examples: Sequence[Example], task: Task) -> Sequence[People]:
         def name(example: Example) -> tuple[object, ...]:
-            return *example.parts.items(), example.actors, task.actors, task.teams
+            return *example.parts.items(), example.actors, task.actors, task.teams, task.candidates
 
         for example, people in _read(self._store, [each for each in examples if name(each) not in self._spans]):
             data = pickle.dumps(choose_actors(people, task, example.actors), pickle.HIGHEST_PROTOCOL)

@@ -72,8 +72,11 @@ def init(
         _set(params, setting, yaml)
     study = Study(paths.root, paths.home, checked(YAML(typ="safe").load(_dumped(params, yaml))))  # As stages read it.
     filmed = [_check_data(study, name) for name in study.params.datasets]
-    if not (any(filmed) or models or paper or any(setting.startswith("models=") for setting in settings or [])):
-        params["models"][:] = ["irn"]
+    if not (models or paper or any(setting.startswith("models=") for setting in settings or [])):
+        if study.params.preset == "paper":
+            params["models"][:] = ["hlstcm", "irn", "fusion"] if any(filmed) else ["irn"]
+        elif not any(filmed):
+            params["models"][:] = ["irn", "fusion"]
     ignored = (TEMPLATE / "ignored.txt").read_text()
     pipeline = (TEMPLATE / "pipeline.yaml").read_text()
     _create(folder, {"params.yaml": _dumped(params, yaml), "dvc.yaml": pipeline, ".gitignore": ignored})
@@ -125,7 +128,8 @@ def _set(params: Any, setting: str, yaml: Any) -> None:
         value = yaml.load(text)
     except YAMLError as error:
         raise InputError(f'--set {key}: "{text}" is not a YAML value') from error
-    names_a_file = key in ("pose.model", "appearance.backbone", "track.detector") or sections in (["data"], ["poses"])
+    names_a_file = key in ("pose.model", "appearance.backbone", "scene.encoder", "track.detector")
+    names_a_file = names_a_file or sections in (["data"], ["poses"])
     if names_a_file and text and Path(text).expanduser().exists():  # Typed here, but read inside the study.
         value = str(Path(text).expanduser().resolve())
     for section in sections:
@@ -161,7 +165,7 @@ def _check_data(study: "Study", dataset: str) -> bool:
     if problems:
         more = [f"and {len(problems) - 20:,} more, which `hlstcm check` lists"] * (len(problems) > 20)
         raise InputError("\n".join(problems[:20] + more))
-    return all(clip.source.video for clip in listing.clips)
+    return listing.filmed
 
 
 def _create(folder: Path, files: dict[str, str]) -> None:

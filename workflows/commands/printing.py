@@ -76,7 +76,7 @@ def print_evaluation(evaluation: Evaluation, as_json: bool) -> None:
 def _fields(result: Prediction | InputError) -> dict[str, object]:
     if isinstance(result, InputError):
         return {"label": None, "probabilities": {}, "error": str(result)}
-    return {"label": result.label, "probabilities": result.probabilities}
+    return asdict(result)
 
 
 def _problem(result: Prediction | InputError) -> str | None:

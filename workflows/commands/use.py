@@ -24,6 +24,7 @@ OnRay = Annotated[bool, Option("--ray", help="Extract on Ray: the study's cluste
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files that exist.")]
 Detector = Annotated[str | None, Option(help="Where the model's detector lies on this machine.")]
 Backbone = Annotated[str | None, Option(help="Where the model's backbone lies on this machine.")]
+Encoder = Annotated[str | None, Option(help="Where the scene encoder lies on this machine.")]
 PoseModel = Annotated[str | None, Option(help="Where the model's pose estimator lies on this machine.")]
 
 
@@ -41,6 +42,7 @@ def predict(
     detector: Detector = None,
     backbone: Backbone = None,
     pose_model: PoseModel = None,
+    encoder: Encoder = None,
 ) -> None:
     """Label clips with a saved model."""
     if as_json and as_csv:
@@ -52,7 +54,7 @@ def predict(
         raise InputError(f"--overlay takes one clip, not {len(clips)}")
     if overlay:
         vacant(overlay, overwrite, inputs)
-    predictor = hlstcm.load(model, detector=detector, backbone=backbone, pose_model=pose_model)
+    predictor = hlstcm.load(model, detector=detector, backbone=backbone, pose_model=pose_model, encoder=encoder)
     from workflows.commands import printing
 
     errors = []
@@ -92,11 +94,12 @@ def evaluate(
     detector: Detector = None,
     backbone: Backbone = None,
     pose_model: PoseModel = None,
+    encoder: Encoder = None,
 ) -> None:
     """Score a saved model on other labelled clips, without training."""
     if not data.exists():
         raise InputError(f"{data}: does not exist")
-    predictor = hlstcm.load(model, detector=detector, backbone=backbone, pose_model=pose_model)
+    predictor = hlstcm.load(model, detector=detector, backbone=backbone, pose_model=pose_model, encoder=encoder)
     with nullcontext() if ray else _progress("Labelling", 1) as done:
         evaluation = predictor.evaluate(data, dataset, read=_on_ray(predictor) if ray else None, on_progress=done)
     from workflows.commands.printing import print_evaluation

@@ -1,5 +1,6 @@
 """What the models attended to, and which clips they got most wrong."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,14 +8,18 @@ import pyarrow.parquet as pq
 
 import hlstcm
 from features.actors import choose_actors
-from features.clips import Listing
+from features.clips import Clip, Listing
+from features.people import People
 from features.shards import read_clips
+from hlstcm.classifier import Classifier
+from hlstcm.use.prediction import attended
 from workflows.report.charts import drawn_names, line_chart, pairs_chart
 from workflows.report.sheets import sheet
 from workflows.study.records import Manifest
 from workflows.study.study import Study
 
 _MISTAKES = 6
+_CROWDS = 6
 _CLASSES_EXPLAINED = 8
 _CLIPS_EXPLAINED = 32
 
@@ -33,6 +38,10 @@ class Insights:
         """Clip id -> why it got no prediction."""
         return {row["clip_id"]: row["problem"] for row in self._rows(model) if row["problem"]}
 
+    def weights(self, model: str) -> Mapping[str, float]:
+        """Those of the members of the model for use, where it has earned any."""
+        return hlstcm.load(self.study.paths.trained_model(self.dataset, model), device="cpu").classifier.weights
+
     def mistakes(self, model: str) -> bytes | None:
         """The wrong answers that the model was surest of."""
         wrong = [row for row in self._rows(model) if row["predicted"] not in (None, row["label"])]
@@ -44,23 +53,47 @@ class Insights:
             worst.setdefault(row["clip_id"], "synthetic " * self.listing.synthetic + caption)
         clips = {clip.id: clip for clip in self.listing.clips}
         captioned = [(caption, clips[clip]) for clip, caption in worst.items()][:_MISTAKES]
-        return sheet(self.study.store, self.listing.task, self.manifest, captioned) if captioned else None
+        task = self.study.params.with_candidates(self.listing.task)
+        return sheet(self.study.store, task, self.manifest, captioned) if captioned else None
+
+    def _first_fold(self, model: str) -> Classifier:
+        folder = self.study.paths.trained_model(self.dataset, model) / "folds"
+        return hlstcm.load(folder / self.study.trained(self.dataset, model).folds[0].name, device="cpu").classifier
+
+    def _tested(self, classifier: Classifier) -> Iterator[tuple[Clip, People]]:
+        """Some of the first fold's test clips, with their candidates for actor."""
+        tested = set(self.listing.protocols[0].folds[0].test) & self.manifest.shards.keys()
+        clips = [clip for clip in self.listing.clips if clip.id in tested]
+        for clip in clips[:: 1 + len(clips) // _CLIPS_EXPLAINED]:
+            ((_, people),) = read_clips(self.study.store.root, [self.manifest.parts(clip.id)])
+            if not classifier.problem(actors := choose_actors(people, classifier.task, clip.actors)):
+                yield clip, actors
+
+    def crowds(self, model: str) -> bytes | None:
+        """Whom the first fold's model took for the actors, in test clips that show more people."""
+        classifier, captioned = self._first_fold(model), []
+        names = drawn_names(classifier.task.classes, any_font=False)
+        for clip, candidates in self._tested(classifier):
+            if shares := attended(classifier, candidates)[1]:
+                listed = ", ".join(f"{person}: {share:.0%}" for person, share in shares.items())
+                captioned.append(
+                    (f"{'synthetic ' * self.listing.synthetic}{names[clip.label]}: {clip.id} ({listed})", clip)
+                )
+        if not (captioned := captioned[:: 1 + len(captioned) // (_CROWDS + 1)]):
+            return None
+        return sheet(
+            self.study.store, classifier.task, self.manifest, captioned, lambda each: attended(classifier, each)[0]
+        )
 
     def attention(self, model: str) -> list[bytes]:
         """From the first fold's model, on test clips of that fold."""
-        fold = self.study.trained(self.dataset, model).folds[0]
-        tested = set(self.listing.protocols[0].folds[0].test) & self.manifest.shards.keys()
-        clips = [clip for clip in self.listing.clips if clip.id in tested]
-        folder = self.study.paths.trained_model(self.dataset, model) / "folds" / fold.name
-        classifier = hlstcm.load(folder, device="cpu").classifier
-        task, names = classifier.task, drawn_names(classifier.task.classes)
+        classifier = self._first_fold(model)
+        names = drawn_names(classifier.task.classes)
         gates: dict[str, bytes] = {}
         pairs: dict[str, list[np.ndarray]] = {"inter_pairs": [], "intra_pairs": []}
         mark = "synthetic " * self.listing.synthetic
-        for clip in clips[:: 1 + len(clips) // _CLIPS_EXPLAINED]:
-            ((_, people),) = read_clips(self.study.store.root, [self.manifest.parts(clip.id)])
-            actors = choose_actors(people, task, clip.actors)
-            for found in {} if classifier.problem(actors) else classifier.explain(actors).values():
+        for clip, actors in self._tested(classifier):
+            for found in classifier.explain(actors).values():
                 for kind in pairs.keys() & found.keys():
                     pairs[kind].append(found[kind])
                 if "cell_gates" in found and clip.label not in gates and len(gates) < _CLASSES_EXPLAINED:

@@ -17,7 +17,7 @@ from workflows.study.records import read_record
 from workflows.study.shard_plans import ShardPlan
 from workflows.study.study import Study
 
-_LOOKED_INTO = ("hlstcm", "irn", "fusion")
+_LOOKED_INTO = ("hlstcm", "irn", "scene", "fusion")
 """A study of a whole paper has too many models to show the mistakes and attention of each."""
 
 
@@ -27,6 +27,8 @@ class ModelPart:
     plots: list[bytes]
     mistakes: bytes | None
     attention: list[bytes]
+    crowds: bytes | None
+    weights: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ def _dataset(study: Study, dataset: str, tables: Sequence[Table]) -> DatasetPart
             [study.paths.plot(dataset, name, plot).read_bytes() for plot in plots],
             insights.mistakes(name) if name in closely else None,
             insights.attention(name) if name in closely and (name != "fusion" or len(closely) == 1) else [],
+            insights.crowds(name) if closely[-1:] == [name] else None,
+            insights.weights(name),
         )
         for name in names
     ]
@@ -83,7 +87,10 @@ def _dataset(study: Study, dataset: str, tables: Sequence[Table]) -> DatasetPart
     ]
     plan = ShardPlan(study, dataset)
     networks = [study.tracking().detector] * bool(plan.tracked) + list(plan.computed.networks())
-    failed = {clip: cause for name in names for clip, cause in insights.unpredicted(name).items()}
+    failed, unpredicted = {}, {name: insights.unpredicted(name) for name in names}
+    for clip, cause in (item for own in unpredicted.values() for item in own.items()):
+        whose = [name for name in names if clip in unpredicted[name]]
+        failed[clip] = cause if whose == names else f"{cause} (only for {', '.join(whose)})"
     failed |= manifest.failed
     numbered = {
         name: shown for name, shown in drawn_names(listing.task.classes, any_font=False).items() if shown != name

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from features.clips import Listing
+from hlstcm.models.baseline import BASELINE
 from hlstcm.models.published import HLSTCM_PUBLISHED, IRN_PUBLISHED
 from hlstcm.models.table import PAPER_ROWS
 from workflows.study.outcome import Summary
@@ -35,6 +36,24 @@ class Table:
     @property
     def data(self) -> str:
         return self.rows[0].summary.data
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """Accuracies on the same split, by title."""
+        summary = self.rows[0].summary
+        trees = {} if any(row.model == BASELINE for row in self.rows) else {BASELINE: summary.baseline_accuracy}
+        return {**trees, "largest class": summary.largest_class_accuracy}
+
+    @property
+    def beaten(self) -> str | None:
+        """A sentence on the models that a baseline beats, if it beats any."""
+        trees, largest = self.rows[0].summary.baseline_accuracy, self.rows[0].summary.largest_class_accuracy
+        if not (worse := [row.model for row in self.rows if row.summary.accuracy < max(trees, largest)]):
+            return None
+        if largest >= trees:
+            return f"Always answering the largest class beats {', '.join(worse)}."
+        advice = " To use it, add `baseline` to `models`." * (len(worse) == len(self.rows))
+        return f"The baseline, extra trees on plain statistics, beats {', '.join(worse)}.{advice}"
 
     @property
     def sharing(self) -> str | None:

@@ -35,7 +35,7 @@ def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion)
         "preset": study.params.preset,
         "track": study.tracking() if any(clip.source.needs_tracking for clip in listing.clips) else {},
         "extract": ShardPlan(study, dataset).computed if filmed else {},
-        **study.params.model(name, dataset, listing.task).members,
+        **study.params.model(name, dataset, listing.task, listing.filmed).members,
     }
     params = dict(_flattened(json.loads(json.dumps(settings, default=plain))))
     data = key_of(sorted((outcome.index.keys[clip.id], clip.label) for clip in listing.clips))

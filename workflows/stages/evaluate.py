@@ -31,7 +31,8 @@ def run(study: Study, dataset: str, model: str) -> None:
         write({"skipped": trained.skipped}, PREDICTIONS.empty_table(), {}, f"{model} {trained.skipped}")
         write_record(paths.run_id(dataset, model), None)
         return
-    outcome = Outcome(dataset, model, study.index(dataset), study.manifest("extract", dataset), trained.folds, paths)
+    index, manifest = study.index(dataset), study.manifest("extract", dataset)
+    outcome = Outcome(dataset, model, index, manifest, trained.folds, paths, trained.baseline)
     write(outcome.summaries or {"untested": UNTESTED}, outcome.predictions(), _charts(outcome, trained), UNTESTED)
     with open_runs(study) as runs:
         from workflows.runs.results import log_results
@@ -47,7 +48,8 @@ def _charts(outcome: Outcome, trained: Trained) -> dict[str, bytes]:
         for member in trained.curves
     }
     shown = f"{title}: each fold and seed" if summaries else title
-    charts = {"learning": line_chart(losses, shown, "epoch", "training loss")}
+    at_once = f"{outcome.model} is fitted in one step, and has no learning curve"
+    charts = {"learning": line_chart(losses, shown, "epoch", "training loss") if losses else no_chart(at_once)}
     if summaries:
         matrices = {f"{title}, {protocol}": summary.confusion for protocol, summary in summaries.items()}
         charts["confusion"] = confusion_chart(matrices, outcome.classes)

@@ -20,7 +20,8 @@ def run(study: Study) -> None:
         manifest = replace(manifest, shards=shards, failed=failed)
         plan.report_failures(failed)
         write_record(study.paths.manifest("extract", plan.dataset), manifest)
-        local(study.paths.sheet(plan.dataset)).write(sample_sheet(study.store, plan.index.listing, manifest))
+        task = study.params.with_candidates(plan.index.listing.task)
+        local(study.paths.sheet(plan.dataset)).write(sample_sheet(study.store, task, plan.index.listing, manifest))
 
 
 def _unknown_ids(plan: ShardPlan, manifest: Manifest) -> dict[str, str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from features.datasets.table import has_video, watched_paths
 from features.errors import InputError
 from features.storage import local
+from hlstcm.models.baseline import BASELINE
 from workflows.runs.store import store_identity
 from workflows.store import key_of, source_key, state_key
 from workflows.study.data import data_folder, poses_folder
@@ -22,13 +23,16 @@ from workflows.study.training_plans import recipe_key
 def run(study: Study) -> None:
     copy_models(study)  # `dvc pull` and `dvc checkout` bring the folds' models only as far as work/.
     params = study.params
-    models = {dataset: {name: params.model(name, dataset) for name in params.models} for dataset in params.datasets}
     data, video = {}, {}
     for dataset in params.datasets:
         poses = poses_folder(study, dataset)
         where = (reader_of(dataset), data_folder(study, dataset).path, poses.path if poses else None)
         data[dataset] = [state_key(local(Path(path))) for path in watched_paths(*where)]
         video[dataset] = has_video(*where[:2])
+    models = {
+        dataset: {name: params.model(name, dataset, video=video[dataset]) for name in params.models}
+        for dataset in params.datasets
+    }
     for dataset, own in models.items():
         blind = [name for name, model in own.items() if needs_video(model)]
         if blind and not video[dataset] and (len(blind) == len(own) or not any(video.values())):
@@ -44,12 +48,14 @@ def run(study: Study) -> None:
         for name, model in own.items()
     }
     with_tracks = [settings.needs_tracks for settings in extraction.values()]
+    training = params.seeds, params.early_prediction, params.candidates, params.recipes.get(BASELINE)
+    shown = params.skeletons, params.candidates
     failures = params.max_failed_share
     parts = {
         "index": (data, params.data, params.poses, params.skeletons, params.folds, source_key()),
         "track": (store, failures, tracking, _local_weights([tracking.detector]), with_tracks, source_key()),
-        "extract": (store, failures, extraction, _local_weights(networks), params.skeletons, source_key()),
-        "train": (store, recipes, extraction, params.seeds, params.early_prediction, source_key()),
+        "extract": (store, failures, extraction, _local_weights(networks), shown, source_key()),
+        "train": (store, recipes, extraction, training, source_key()),
         "evaluate": (params.mlflow, store_identity(study), source_key()),
         "report": (params, source_key()),
     }

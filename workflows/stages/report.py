@@ -48,7 +48,9 @@ def _print(tables: Sequence[Table]) -> None:
             spread = "" if row.summary.accuracy_std is None else f" ± {percent(row.summary.accuracy_std)}"
             figures = percent(row.summary.accuracy) + spread, " to ".join(map(percent, row.summary.interval))
             shown.add_row(name, table.protocol, row.model, *figures, percent(row.published))
+        for title, accuracy in table.baselines.items():
+            shown.add_row(name, table.protocol, title, percent(accuracy))
     Console(markup=False, highlight=False, width=120).print(shown)
     for table in tables:
-        if table.sharing:
-            print(f"note: {table.dataset}, {table.protocol}: {table.sharing}")
+        for note in filter(None, (table.sharing, table.beaten)):
+            print(f"note: {table.dataset}, {table.protocol}: {note}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from features.clips import Listing
 from features.storage import local
 from features.streams.settings import ExtractSettings
+from hlstcm.models.baseline import BASELINE
 from hlstcm.recipe import Combine
 from workflows.cluster.tasks import Work
 from workflows.cluster.training import complete
@@ -26,17 +27,18 @@ def run(study: Study) -> None:
         index = study.index(dataset)
         planner = Planner(dataset, index, study.manifest("extract", dataset), work, params)
         models, settings = study.models(dataset, index.listing), ShardPlan(study, dataset).settings
+        baseline = planner.folds(BASELINE, params.seeds, early=False)
         for name, model in models.items():
             folds = planner.folds(name, params.seeds, params.early_prediction)
             extraction = replace(settings, streams=tuple(sorted(model.inputs)))
             saver = _Saver(study, dataset, index.listing, name, model.combine, extraction)
-            plans.append((saver, folds, planner.final(name, params.seeds[0])))
+            plans.append((saver, folds, planner.final(name, params.seeds[0]), baseline))
         for name in set(params.models) - set(models):
             _skip(study, dataset, name)
     with failure_recorded(study, "train"):
         complete(work, params.ray, study.store, study.paths.log("train"))
-    for saver, folds, final in plans:
-        saver.save(final, folds)
+    for saver, folds, final, baseline in plans:
+        saver.save(final, folds, baseline)
     copy_models(study)
 
 
@@ -59,22 +61,27 @@ class _Saver:
     combine: Combine
     extraction: ExtractSettings
 
-    def save(self, final: PlannedModel, folds: list[PlannedModel]) -> None:
+    def save(self, final: PlannedModel, folds: list[PlannedModel], baseline: list[PlannedModel]) -> None:
         paths = self.study.paths
         curves = self._save_model(final, paths.trained_model(self.dataset, self.name))
-        write_record(paths.trained(self.dataset, self.name), Trained(tuple(map(self._save_fold, folds)), curves))
+        own, beside = tuple(map(self._save_fold, folds)), tuple(map(self._save_predictions, baseline))
+        write_record(paths.trained(self.dataset, self.name), Trained(own, curves, baseline=beside))
 
     def _save_fold(self, planned: PlannedModel) -> TrainedFold:
+        fold = self._save_predictions(planned)
+        folder = self.study.paths.trained_model(self.dataset, self.name) / "folds" / fold.name
+        return replace(fold, curves=self._save_model(planned, folder))
+
+    def _save_predictions(self, planned: PlannedModel) -> TrainedFold:
         paths = self.study.paths
         folds = next(protocol for protocol in self.listing.protocols if protocol.name == planned.protocol).folds
         names = [fold.name for fold in folds]
         # Users name their own folds, so a name that cannot be a folder's gives way to the fold's number.
         safe = all(re.fullmatch(r"\w{1,40}", name) for name in names) and len({*map(str.lower, names)}) == len(names)
         name = f"{planned.protocol}-{planned.fold if safe else names.index(planned.fold) + 1}-seed{planned.seed}"
-        curves = self._save_model(planned, paths.trained_model(self.dataset, self.name) / "folds" / name)
         for key in planned.predictions:  # DVC cannot see the store, so later stages read copies.
             self.study.store.predictions(key).copy_to(local(paths.trained_predictions(self.dataset, self.name, key)))
-        return TrainedFold(planned.protocol, planned.fold, planned.seed, planned.predictions, curves, name)
+        return TrainedFold(planned.protocol, planned.fold, planned.seed, planned.predictions, {}, name)
 
     def _save_model(self, planned: PlannedModel, folder: Path) -> Curves:
         from hlstcm.classifier import Classifier
@@ -88,8 +95,8 @@ class _Saver:
             "preset": params.preset,
             "synthetic": self.listing.synthetic,
         }
-        classifier = Classifier(planned.task, members, self.combine)
+        classifier = Classifier.of(planned.task, members, self.combine, planned.labels)
         settings = study.tracking(), self.extraction, params.own_skeletons
         # Folds are many, so only the model for use carries a pose model.
         save_model(folder, classifier, *settings, about, overwrite=True, portable=not planned.fold)
-        return {name: list(member.curve) for name, member in members.items()}
+        return {name: list(member.curve) for name, member in members.items() if member.curve}

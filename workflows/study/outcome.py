@@ -1,7 +1,8 @@
 """One model's predictions on one dataset, and the figures that follow from them."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +36,10 @@ class Summary:
 
     accuracy: float
     mean_class_accuracy: float
+    baseline_accuracy: float
+    """Of extra trees on plain statistics, on the same folds."""
+    largest_class_accuracy: float
+    """Of always answering the largest class of the fold's training clips."""
     accuracy_std: float | None
     """Between seeds."""
     calibration_error: float | None
@@ -66,6 +71,7 @@ class Outcome:
     manifest: Manifest
     folds: Sequence[TrainedFold]
     paths: Layout
+    baseline: Sequence[TrainedFold]
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -114,6 +120,7 @@ class Outcome:
 
     def _summary(self, protocol: Protocol) -> Summary:
         folds = [fold for fold in self.folds if fold.protocol == protocol.name]
+        baseline = [fold for fold in self.baseline if fold.protocol == protocol.name]
         kind = "published protocol" if protocol.published else "not a published protocol"
         whole = self.scores(folds)
         seeds = [self.scores([each for each in folds if each.seed == seed]) for seed in _distinct(folds, "seed")]
@@ -125,6 +132,8 @@ class Outcome:
         return Summary(
             accuracy=whole.accuracy,
             mean_class_accuracy=whole.mean_class_accuracy,
+            baseline_accuracy=replace(self, folds=baseline).scores(baseline).accuracy,
+            largest_class_accuracy=self._largest_class_accuracy(protocol),
             accuracy_std=float(np.std([each.accuracy for each in seeds], ddof=1)) if len(seeds) > 1 else None,
             calibration_error=float(np.mean(errors)) if errors else None,
             clips=seeds[0].clips,
@@ -142,6 +151,13 @@ class Outcome:
             class_accuracy_partners_swapped=list(by_class.values()),
             shared_recordings=list(protocol.shared_recordings),
         )
+
+    def _largest_class_accuracy(self, protocol: Protocol) -> float:
+        right = []
+        for fold in protocol.folds:
+            ((largest, _),) = Counter(sorted(self._labels[clip] for clip in fold.train)).most_common(1)
+            right += [self._labels[clip] == largest for clip in fold.test]
+        return float(np.mean(right))
 
     def predictions(self) -> pa.Table:
         """A row per test clip and seed. `probabilities` is in the order of the classes in metrics.json."""

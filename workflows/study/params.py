@@ -12,10 +12,11 @@ from ruamel.yaml import YAML, YAMLError
 from features.clips import Task
 from features.datasets.table import DATASETS
 from features.errors import InputError, unknown
-from features.ranges import require_share
+from features.ranges import require_share, require_within
 from features.skeletons import Skeleton
 from features.streams.settings import SECTIONS, ExtractSettings, paper_settings
 from features.tracking.settings import TrackSettings
+from hlstcm.models.baseline import BASELINE
 from hlstcm.models.table import MODEL_NAMES, model_for
 from hlstcm.recipe import Context, Model, Preset, Recipe
 from workflows.cluster.session import RaySettings
@@ -62,6 +63,8 @@ class Params(_StreamSections):
     seeds: tuple[int, ...] = (0,)
     folds: int | None = None
     """Where the data brings no split of its own. Left out, five or as many as the data allows; 0 tests nothing."""
+    candidates: int = 6
+    """Networks that learn who matters are given up to this many people, where one or two take part."""
     early_prediction: bool = True
     max_failed_share: float = 0.1
     skeletons: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -92,6 +95,7 @@ class Params(_StreamSections):
             raise ValueError("seeds must be from 0 to 4294967295")
         if self.folds is not None and (self.folds < 0 or self.folds == 1):
             raise ValueError(f"folds must be 2 or more, or 0 to train without testing, not {self.folds}")
+        require_within(self, 2, 32, "candidates")
         require_share(self, "max_failed_share")
         if "streams" in self.extract:
             raise ValueError("extract.streams follows from the models; choose those instead")
@@ -104,16 +108,24 @@ class Params(_StreamSections):
     def own_skeletons(self) -> tuple[Skeleton, ...]:
         return tuple(Skeleton(name, joints) for name, joints in self.skeletons.items())
 
-    def model(self, name: str, dataset: str, task: Task = ANY_TASK) -> Model:
-        model = model_for(name, Context(self.preset, reader_of(dataset), task))
+    def model(self, name: str, dataset: str, task: Task = ANY_TASK, video: bool = True) -> Model:
+        """`video` says whether every clip has video. The baseline reads what the study's other models do."""
+        context = Context(self.preset, reader_of(dataset), task, video)
+        if name == BASELINE and video and (others := [each for each in self.models if each != BASELINE]):
+            context = replace(context, inputs=frozenset().union(*(model_for(each, context).inputs for each in others)))
+        model = model_for(name, context)
         members = {member: self._adjusted(recipe, [member, name]) for member, recipe in model.members.items()}
         return replace(model, members=members)
+
+    def with_candidates(self, task: Task) -> Task:
+        few = task.actors <= 2 and not task.teams and self.preset != "paper"
+        return replace(task, candidates=self.candidates) if few else task
 
     def _adjusted(self, recipe: Recipe, names: list[str]) -> Recipe:
         """The study's settings reach a network's parents too, whose sizes must match its own."""
         parents = {role: self._adjusted(parent, names) for role, parent in recipe.starts_from.items()}
         general = {"sampling": self.sampling, "augmentation": self.augmentation, "training": self.training}
-        recipe = overlay(replace(recipe, starts_from=parents), general)
+        recipe = overlay(replace(recipe, starts_from=parents), general if recipe.network.descends else None)
         for name in names:
             recipe = overlay(recipe, self.recipes.get(name), f"recipes.{name}")
         return recipe

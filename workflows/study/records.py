@@ -63,6 +63,8 @@ class Trained:
     """Those of the model for use."""
     skipped: str | None = None
     """Why this model does not apply to this dataset."""
+    baseline: tuple[TrainedFold, ...] = ()
+    """The predictions of the study's baseline on the same folds."""
 
 
 def write_record(path: Path, record: object) -> None:

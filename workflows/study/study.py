@@ -69,9 +69,8 @@ class Study:
 
     def models(self, dataset: str, listing: Listing) -> dict[str, Model]:
         """The study's models that this dataset can feed."""
-        video = all(clip.source.video for clip in listing.clips)
-        models = {name: self.params.model(name, dataset, listing.task) for name in self.params.models}
-        return {name: model for name, model in models.items() if video or not needs_video(model)}
+        models = {name: self.params.model(name, dataset, listing.task, listing.filmed) for name in self.params.models}
+        return {name: model for name, model in models.items() if listing.filmed or not needs_video(model)}
 
     def tracking(self) -> TrackSettings:
         return replace(self.params.track, detector=self._network(self.params.track.detector))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from features.clips import Fold, Listing, Task
 from features.errors import InputError
 from features.shards import PEOPLE
-from hlstcm.recipe import Recipe
+from hlstcm.recipe import Model, Recipe
 from workflows.cluster.tasks import Example, Fit, Predict, Work
 from workflows.store import key_of, source_key
 from workflows.study.params import Params
@@ -27,6 +27,8 @@ class PlannedModel:
 
     task: Task
     members: Mapping[str, str]
+    labels: tuple[int, ...]
+    """Of the training clips."""
     seed: int
     protocol: str = ""
     fold: str = ""
@@ -92,16 +94,16 @@ class Planner:
         return self._sets[ids]
 
     def _trained(self, title: str, name: str, fold: Fold | None, seed: int) -> PlannedModel:
-        task, clips = (
-            self.listing.task_for(fold),
-            self._clips(tuple(each.id for each in self.listing.training_clips(fold))),
-        )
+        task = self.params.with_candidates(self.listing.task_for(fold))
+        clips = self._clips(tuple(each.id for each in self.listing.training_clips(fold)))
         if not clips.examples:
             raise InputError(f"{title}: none of its training clips could be read")
-        recipes = self.params.model(name, self.dataset, task).members
-        return PlannedModel(
-            task, {role: self._fit(title, each, task, clips, seed) for role, each in recipes.items()}, seed
-        )
+        recipes = self._model(name, task).members
+        members = {role: self._fit(title, each, task, clips, seed) for role, each in recipes.items()}
+        return PlannedModel(task, members, tuple(each.label for each in clips.examples), seed)
+
+    def _model(self, name: str, task: Task) -> Model:
+        return self.params.model(name, self.dataset, task, self.listing.filmed)
 
     def _fit(self, title: str, recipe: Recipe, task: Task, clips: _Clips, seed: int) -> str:
         parents = {role: self._fit(title, parent, task, clips, seed) for role, parent in recipe.starts_from.items()}
@@ -113,7 +115,7 @@ class Planner:
     def _predict(self, title: str, name: str, trained: PlannedModel, ids: tuple[str, ...], early: bool) -> str:
         clips, ratios = self._clips(ids), OBSERVATION_RATIOS if early else (1.0,)
         task, members = trained.task, trained.members
-        combine = self.params.model(name, self.dataset, task).combine
+        combine = self._model(name, task).combine
         key = key_of(members, combine, clips.key, [each.id for each in clips.examples], ratios, source_key())
-        self.work.setdefault(key, Predict(key, title, combine, task, clips.examples, ratios, members))
+        self.work.setdefault(key, Predict(key, title, combine, task, clips.examples, ratios, members, trained.labels))
         return key

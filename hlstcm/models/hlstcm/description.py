@@ -1,7 +1,6 @@
 """Each person at each step as one vector, whatever the resolution of the video and their place in it."""
 
 import math
-from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +8,9 @@ from torch.nn import functional
 
 from features.people import MIRRORED
 from hlstcm.batch import Batch
+from hlstcm.models.attention import nearest_first
 from hlstcm.models.hlstcm.settings import Description
+from hlstcm.recipe import Shape
 
 GEOMETRY = 9
 """The width of `geometry`."""
@@ -19,17 +20,18 @@ _MOTION_GAIN = 4.0
 
 
 class Describer(nn.Module):
-    def __init__(self, settings: Description, widths: Mapping[str, int]) -> None:
+    def __init__(self, settings: Description, shape: Shape) -> None:
         super().__init__()
-        self.settings = settings
-        sizes = [widths[name] for name in settings.streams] + [GEOMETRY] * settings.geometry
+        self.settings, self.actors = settings, shape.actors
+        sizes = [shape.widths[name] for name in settings.streams] + [GEOMETRY] * settings.geometry
         self.width = settings.width or sum(sizes)
         self.layers = nn.ModuleList(nn.Linear(size, self.width) for size in sizes if settings.width)
 
     def forward(self, batch: Batch) -> Tensor:
         """(clips, steps, people, width), zero where a person is absent."""
         settings, present = self.settings, batch.present[..., None]
-        flipped = partner_on_left(batch.boxes) if settings.face_partner else None
+        towards = _to_partner((batch.boxes[..., :2] + batch.boxes[..., 2:]) / 2, self.actors)
+        flipped = towards[..., :1].nanmean(1, keepdim=True) < 0 if settings.face_partner else None
         parts = []
         for name in settings.streams:
             stream = batch.streams[name]
@@ -37,7 +39,7 @@ class Describer(nn.Module):
                 stream = torch.where(flipped, batch.streams[name + MIRRORED], stream)
             parts.append(self._motion(stream) if name == "motion" else self._appearance(stream))
         if settings.geometry:
-            parts.append(geometry(batch.boxes, flipped))
+            parts.append(geometry(batch.boxes, towards, flipped))
         if self.layers:
             joined = torch.stack([layer(part) for layer, part in zip(self.layers, parts, strict=True)]).sum(0)
             parts = [functional.layer_norm(joined, [self.width]).relu()]
@@ -76,15 +78,9 @@ def jittered(motion: Tensor, share: float) -> Tensor:
     return functional.grid_sample(maps, points, align_corners=False).view(clips, people, steps, width).transpose(1, 2)
 
 
-def partner_on_left(boxes: Tensor) -> Tensor:
-    """(clips, 1, people, 1) bool: whether the others are to a person's left, on average over the clip."""
-    return _to_others(boxes[..., :1] + boxes[..., 2:3]).nanmean(1, keepdim=True) < 0
-
-
-def geometry(boxes: Tensor, flipped: Tensor | None) -> Tensor:
-    """Place relative to the others and to the track's mean, size, and change of size, in body heights."""
+def geometry(boxes: Tensor, towards: Tensor, flipped: Tensor | None) -> Tensor:
+    """Place relative to the partner and to the track's mean, size, and change of size, in body heights."""
     centres, sizes = (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
-    towards = _to_others(centres)
     places = torch.cat([towards, centres - centres.nanmean(1, keepdim=True)], dim=-1)
     if flipped is not None:
         places[..., ::2] *= 1 - 2 * flipped
@@ -93,7 +89,10 @@ def geometry(boxes: Tensor, flipped: Tensor | None) -> Tensor:
     return torch.cat([lengths / height, towards[..., :1].isfinite()], dim=-1).nan_to_num(0, 0, 0)
 
 
-def _to_others(points: Tensor) -> Tensor:
-    """From each person's point to the mean of the others'. NaN for somebody who is absent or alone."""
+def _to_partner(points: Tensor, actors: int | None) -> Tensor:
+    """From each person's point to the mean of the others', or in a crowd to the nearest. NaN if absent or alone."""
+    if actors:
+        partner = nearest_first(points.nanmean(1), actors)[0][:, None, :, 1:2]
+        return points.gather(2, partner.expand_as(points)) - points
     others = points.isfinite().sum(2, keepdim=True) - 1
     return ((points.nansum(2, keepdim=True) - points) / others - points).masked_fill(others == 0, torch.nan)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hlstcm.batch import Batch
+from hlstcm.models.attention import Attention
 from hlstcm.models.hlstcm.description import Describer
 from hlstcm.models.hlstcm.recurrences import CoLstm, Lstm
 from hlstcm.models.hlstcm.settings import HierarchySettings
@@ -24,6 +25,7 @@ class States(NamedTuple):
     """(steps, clips, voters) bool."""
     cell_gates: tuple[Tensor, ...] = ()
     """(steps, clips, people, cells) for each Co-LSTM."""
+    attention: Tensor | None = None
 
 
 class HierarchicalNetwork(Network):
@@ -34,12 +36,13 @@ class HierarchicalNetwork(Network):
         # In narrow recurrences, casting to bf16 costs more than it saves.
         self.suits_bf16 = max(settings.person_cells, settings.group_cells) >= 256
         merge, cells = settings.merge, settings.group_cells
-        self.describer = Describer(settings.description, shape.widths)
+        self.describer = Describer(settings.description, shape)
         width = self.describer.width
         self.person_lstm = None
         if settings.person_lstm:
             self.person_lstm = Lstm(width, settings.person_cells, settings.person_outputs)
             width = settings.person_outputs
+        self.attend = Attention(width, shape.actors) if shape.actors else None
         slots = 1 if settings.shared_weights else shape.people // self.teams
         self.co_lstms = nn.ModuleList(CoLstm(width, cells, slots) for _ in range(self.teams) if merge == "co_lstm")
         tied = merge == "concatenate" or (merge == "co_lstm" and not settings.shared_weights)
@@ -72,6 +75,9 @@ class HierarchicalNetwork(Network):
             losses = self._loss(self._scores(self._read_out(states)), targets)  # 19
         return (losses * _shares(states.present, losses.dtype)).sum(1)
 
+    def attention(self, batch: Batch) -> Tensor | None:
+        return self._states(batch).attention
+
     def explain(self, batch: Batch) -> dict[str, Tensor]:
         """As "cell_gates", (clips, steps, people): the mean of each person's cell gate, NaN where they are absent."""
         if not self.co_lstms:
@@ -94,20 +100,21 @@ class HierarchicalNetwork(Network):
 
         anybody = present.any(2, keepdim=True)
         gates: tuple[Tensor, ...] = ()
+        attention = self.attend(x.transpose(0, 1), batch.present, batch) if self.attend else None
         if merge == "co_lstm":
             teams = zip(self.co_lstms, x.chunk(self.teams, dim=2), present.chunk(self.teams, dim=2), strict=True)
-            outputs, gates = zip(*(co_lstm(team, here) for co_lstm, team, here in teams), strict=True)
+            outputs, gates = zip(*(co_lstm(team, here, attention) for co_lstm, team, here in teams), strict=True)
             x = torch.stack(outputs, dim=2)
         elif merge == "max":
             x = _pooled_by_max(x.unflatten(2, (self.teams, -1)), present.unflatten(2, (self.teams, -1)), dim=3)
         x = x.flatten(2).unsqueeze(2)
         if self.top_lstm is not None:
             x = self.top_lstm(x, anybody)
-        return States(x, anybody, gates)
+        return States(x, anybody, gates, attention)
 
     def _read_out(self, states: States) -> Tensor:
         """(clips, voters, width). Recurrences hold still through padding, so the last step is the last real one."""
-        values, present, _ = states
+        values, present = states.values, states.present
         if self.settings.readout == "last":
             return values[-1]
         mean = (values * present[..., None]).sum(0) / present.sum(0).clamp(min=1)[..., None]

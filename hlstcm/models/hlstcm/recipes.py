@@ -22,6 +22,10 @@ class Hierarchy(HierarchySettings, Architecture):
     def twins(self) -> bool:
         return self.description.face_partner
 
+    @property
+    def attends(self) -> bool:
+        return self.attention and self.shared_weights and self.merge == "co_lstm"
+
     def directed(self) -> Self:
         return replace(self, description=replace(self.description, face_partner=False))
 
@@ -68,6 +72,7 @@ def default_recipe(context: Context) -> Recipe:
         person_outputs=96,
         group_cells=96,
         shared_weights=True,
+        attention=True,
         residual=True,
         readout="mean_and_max",
         tanh_scores=False,

@@ -49,10 +49,11 @@ class CoLstm(nn.Module):
         self.recurrent_weight = _uniform((3 * slots + 2) * cells, cells, cells=cells)
         self.bias = _uniform((3 * slots + 2) * cells, cells=cells)
 
-    def forward(self, x: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, present: Tensor, attention: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """(steps, clips, people, inputs) -> outputs (steps, clips, cells), cell gates (steps, clips, people, cells).
 
         An absent person adds nothing, and their sub-memory holds still. So does the output when nobody is there.
+        `attention`, (clips, people), weighs each person in sums 14 and 15.
         """
         cells, here = self.cells, present[..., None]
         parts = zip(self.input_weights, x.chunk(self.slots, dim=2), strict=True)
@@ -61,7 +62,8 @@ class CoLstm(nn.Module):
         # Infinite inputs shut the input and cell gates and open the forget gate, with no work in the loop.
         shut = torch.zeros_like(cell_gate[..., :1]).masked_fill(~here, -torch.inf)
         own = own + functional.pad(torch.cat([shut, -shut], dim=-1), (0, 1)).repeat_interleave(cells, dim=-1)
-        cell_gate, output = cell_gate + shut, (output * here).sum(2, keepdim=True)
+        weights = 1 if attention is None else attention[..., None]
+        cell_gate, output = cell_gate + shut, (output * here * weights).sum(2, keepdim=True)
 
         h, c = torch.zeros_like(output[0]), torch.zeros_like(cell_gate[0])
         states, gates = [], []
@@ -70,6 +72,7 @@ class CoLstm(nn.Module):
             own_h, cell_gate_h, output_h = recurrent.split([3 * self.slots * cells, cells, cells], -1)
             c = _remembered(c, *(own_x + own_h.view(len(h), self.slots, -1)).chunk(3, dim=-1))  # 9 to 12
             gate = (cell_gate_x + cell_gate_h).sigmoid()  # 13
+            gate = gate if attention is None else gate * weights
             co_memory = (gate * c).sum(1, keepdim=True)  # 14
             h = torch.where(anybody, (output_x + output_h).sigmoid() * co_memory.tanh(), h)  # 15, 16
             states.append(h)

@@ -56,6 +56,8 @@ class HierarchySettings:
     """Of the Co-LSTM, and of the LSTM over pooled people or over two teams."""
     shared_weights: bool = False
     """One set of Co-LSTM weights for everybody: any number of people works, and their order cannot matter."""
+    attention: bool = False
+    """With a Co-LSTM of shared weights: read everybody who might take part, and learn how much each counts."""
     residual: bool = False
     """Add a person's description to the output of their LSTM, which must be as wide."""
     readout: Literal["last", "mean", "mean_and_max"] = "last"

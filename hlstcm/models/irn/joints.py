@@ -6,7 +6,10 @@ import torch
 from torch import Tensor
 
 from features.skeletons import BODY_BONES, BODY_JOINTS
+from hlstcm.batch import Batch
+from hlstcm.models.attention import nearest_first
 from hlstcm.models.irn.settings import IRNSettings
+from hlstcm.models.statistics import known_mean
 
 JOINTS = len(BODY_JOINTS)
 _WRISTS = slice(BODY_JOINTS.index("left_wrist"), BODY_JOINTS.index("right_wrist") + 1, 3)
@@ -23,6 +26,8 @@ class Views(NamedTuple):
     """(clips, windows, people, bodies, 15) bool: whether the joint is seen in any frame of the window."""
     travel: Tensor | None
     """(clips, windows, people, 1, 1, dims, frames): the centre of a view that follows its person."""
+    scores: Tensor | None
+    """(clips, windows, people, bodies, 15, 1, frames)"""
 
     @property
     def present(self) -> Tensor:
@@ -36,32 +41,36 @@ def bone_matrix() -> Tensor:
     return torch.eye(JOINTS)[:, one] - torch.eye(JOINTS)[:, other]
 
 
-def views_of(joints: Tensor, steps: Tensor, bones: Tensor, settings: IRNSettings) -> Views:
-    """`joints` is (clips, steps, people, 15, dims) in any unit, NaN where missing. `bones` is `bone_matrix()`."""
+def views_of(batch: Batch, bones: Tensor, settings: IRNSettings, actors: int | None) -> Views:
+    """`bones` is `bone_matrix()`, and `actors` is `Shape.actors`."""
+    assert batch.joints is not None
+    joints, steps = batch.joints.to(bones.dtype), batch.steps
+    confidences = joints[..., :1] * 0 + 1 if batch.joint_scores is None else batch.joint_scores[..., None]
     if joints.shape[2] == 1:
-        joints = torch.cat([joints, joints * torch.nan], 2)
+        joints, confidences = (torch.cat([each, each * torch.nan], 2) for each in (joints, confidences))
     joints = _normalised(joints, bones)
     places = known_mean(joints, (1, 3))[:, 0, :, 0]
-    bodies, real = _with_partners(places, settings.partners)
+    bodies, gaps = (each[..., : 1 + (settings.partners or joints.shape[2])] for each in nearest_first(places, actors))
+    real = gaps < torch.inf
     windows, known = _filled(_windows(joints, steps, settings))
     clips = torch.arange(joints.shape[0], device=joints.device)[:, None, None]
-    windows, known = (each.movedim(1, 2)[clips, bodies].movedim(3, 1) for each in (windows, known))
+
+    def beside_partners(values: Tensor) -> Tensor:
+        return values.movedim(1, 2)[clips, bodies].movedim(3, 1)
+
+    windows, known, scores = beside_partners(windows), beside_partners(known), None
+    if settings.confidences:
+        scores = beside_partners(_zero_for_nan(_windows(confidences.to(joints.dtype), steps, settings)))
     if settings.facing:
         reach = known_mean(joints[:, :, :, _WRISTS], (1, 3))[:, 0, :, 0]
         targets = torch.where(real[..., 1:2], places[clips, bodies][:, :, 1], reach)
         windows = _turned(windows, _zero_for_nan(places), _zero_for_nan(targets - places))
     known = known & real[:, None, :, :, None]
     if not settings.follows(joints.shape[-1]):
-        return Views(windows, known, None)
+        return Views(windows, known, None, scores)
     own = known[:, :, :, :1, :, None, None].to(windows.dtype)
     travel = (own * windows[:, :, :, :1]).sum(4, keepdim=True) / own.sum(4, keepdim=True).clamp(min=1)
-    return Views(windows - travel, known, travel)
-
-
-def known_mean(values: Tensor, dim: int | tuple[int, ...]) -> Tensor:
-    """Keeps `dim`, and is NaN where no value is known. ONNX has no `nanmean`."""
-    known = ~values.isnan()
-    return torch.where(known, values, 0).sum(dim, keepdim=True) / known.to(values.dtype).sum(dim, keepdim=True)
+    return Views(windows - travel, known, travel, scores)
 
 
 def _zero_for_nan(values: Tensor) -> Tensor:
@@ -76,15 +85,6 @@ def _normalised(joints: Tensor, bones: Tensor) -> Tensor:
     size = _BONES_PER_UNIT * known_mean(torch.where(whole, lengths, torch.nan).flatten(1), 1)
     extent = known_mean(centred.abs().flatten(1), 1)  # Serves for poses so sparse that no bone is whole.
     return centred / torch.where(size > 0, size, torch.where(extent > 0, extent, 1))[..., None, None, None]
-
-
-def _with_partners(places: Tensor, most: int | None) -> tuple[Tensor, Tensor]:
-    """(clips, people, bodies): each person's own slot, then the others from the nearest; and who is there."""
-    people = places.shape[1]
-    gaps = (places[:, :, None] - places[:, None]).square().sum(-1)
-    gaps = torch.where(torch.eye(people, device=places.device) > 0, -1, torch.where(gaps.isnan(), torch.inf, gaps))
-    gaps, bodies = gaps.topk(min(people, 1 + (most or people)), largest=False)
-    return bodies, gaps < torch.inf
 
 
 def _windows(joints: Tensor, steps: Tensor, settings: IRNSettings) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hlstcm.batch import Batch
+from hlstcm.models.attention import Attention
 from hlstcm.models.irn.joints import JOINTS, Views, bone_matrix, views_of
 from hlstcm.models.irn.relations import Relations
 from hlstcm.models.irn.settings import IRNSettings, Relation
@@ -40,15 +41,20 @@ class MaskedBatchNorm(nn.Module):
 class Branch(nn.Module):
     """One kind of relation, pooled: (clips, windows, people or 1, width)."""
 
-    def __init__(self, kind: Relation, settings: IRNSettings, dims: int) -> None:
+    def __init__(self, kind: Relation, settings: IRNSettings, shape: Shape) -> None:
         super().__init__()
         self.per_person, self.side_by_side = settings.per_person, kind == "intra" and not settings.per_person
-        self.relations = Relations(kind, settings, dims)
+        self.relations = Relations(kind, settings, shape.dims)
+        self.sparse = shape.actors is not None
         self.width = self.relations.width * (2 if self.side_by_side else 1)
         self.norm = MaskedBatchNorm(self.width) if settings.batch_norm else None
 
     def forward(self, views: Views, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> Tensor:
-        sums, counts = self.relations(views, dtype, emphasis)
+        sums, counts = (
+            self._of_those_present(views, dtype)
+            if self.sparse and self.training
+            else self.relations(views, dtype, emphasis)
+        )
         if not (self.per_person or self.side_by_side):
             sums, counts = sums.sum(2, keepdim=True), counts.sum(2, keepdim=True)
         pooled, real = (sums / counts.clamp(min=0.5)).flatten(3), views.present
@@ -57,6 +63,16 @@ class Branch(nn.Module):
         if not self.per_person:
             real = real.any(2, keepdim=True)
         return self.norm(pooled, real) if self.norm else pooled
+
+    def _of_those_present(self, views: Views, dtype: torch.dtype) -> tuple[Tensor, ...]:
+        """What `relations` gives, without the work on a crowd's empty slots: each person goes through as a clip."""
+        present = views.present.any(1)
+        packed = Views(*(None if each is None else each.transpose(1, 2)[present].unsqueeze(2) for each in views))  # type: ignore[arg-type]
+        results = (each[:, :, 0] for each in self.relations(packed, dtype, None))
+        return tuple(
+            each.new_zeros(*present.shape, *each.shape[1:]).index_put((present,), each).transpose(1, 2)
+            for each in results
+        )
 
 
 def _side_by_side(people: Tensor, present: Tensor) -> Tensor:
@@ -79,15 +95,16 @@ class IRNNetwork(Network):
 
     def __init__(self, settings: IRNSettings, shape: Shape) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.actors = settings, shape.actors
         self.register_buffer("bones", bone_matrix(), persistent=False)
-        branches: dict[str, Branch] = {kind: Branch(kind, settings, shape.dims) for kind in settings.relations}
+        branches: dict[str, Branch] = {kind: Branch(kind, settings, shape) for kind in settings.relations}
         self.branches = nn.ModuleDict(branches)
         widths = {kind: branch.width for kind, branch in branches.items()}
         if not settings.fuse_after_fc1:
             widths = {"all": sum(widths.values())}
         self.fc1 = nn.ModuleDict({name: _layers((n, settings.f[0]), settings.dropout) for name, n in widths.items()})
         f = (len(widths) * settings.f[0] * (2 if settings.per_person else 1), *settings.f[1:])
+        self.attend = Attention(f[0] // 2, shape.actors) if shape.actors else None
         self.f = _layers(f, settings.dropout)
         self.dropout = nn.Dropout(settings.dropout)
         self.lstm = nn.LSTM(f[-1], settings.lstm, batch_first=True) if settings.lstm else None
@@ -102,24 +119,34 @@ class IRNNetwork(Network):
 
     def forward(self, batch: Batch, emphasis: dict[str, Tensor] | None = None) -> Tensor:
         """`emphasis` is for `explain`."""
-        assert batch.joints is not None
         # Mixed precision is for `g` alone. Geometry needs the digits, and the rest is too small to gain.
-        device = batch.joints.device.type
+        device = batch.boxes.device.type
         if torch.is_autocast_enabled(device):
             with torch.autocast(device, enabled=False):
-                return self._logits(batch.joints, batch.steps, torch.get_autocast_dtype(device), emphasis)
-        return self._logits(batch.joints, batch.steps, self.bones.dtype, emphasis)
+                return self._logits(batch, torch.get_autocast_dtype(device), emphasis)
+        return self._logits(batch, self.bones.dtype, emphasis)
 
-    def _logits(self, joints: Tensor, steps: Tensor, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> Tensor:
-        views = views_of(joints.to(self.bones.dtype), steps, self.bones, self.settings)
+    def attention(self, batch: Batch) -> Tensor | None:
+        return self.attend(*self._people(batch, self.bones.dtype, None), batch) if self.attend else None
+
+    def _people(self, batch: Batch, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> tuple[Tensor, Tensor]:
+        """The relations after the first layer of `f`, (clips, windows, people or 1, width), and who is there."""
+        views = views_of(batch, self.bones, self.settings, self.actors)
         pooled = [branch(views, dtype, emphasis) for branch in self.branches.values()]
         if not self.settings.fuse_after_fc1:
             pooled = [torch.cat(pooled, -1)]
-        states = torch.cat([layer(each) for layer, each in zip(self.fc1.values(), pooled, strict=True)], -1)
-        present = views.present[..., None].to(states.dtype)
+        return torch.cat(
+            [layer(each) for layer, each in zip(self.fc1.values(), pooled, strict=True)], -1
+        ), views.present
+
+    def _logits(self, batch: Batch, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> Tensor:
+        states, here = self._people(batch, dtype, emphasis)
+        counted = present = here[..., None].to(states.dtype)
         if self.settings.per_person:
-            states = states * present  # No state is below zero, so the absent never give the maximum.
-            states = torch.cat([states.sum(2) / present.sum(2).clamp(min=1), states.amax(2)], -1)
+            if self.attend:
+                counted = present * self.attend(states, here, batch)[:, None, :, None]
+            states = states * counted  # No state is below zero, so the absent never give the maximum.
+            states = torch.cat([states.sum(2) / counted.sum(2).clamp(min=1), states.amax(2)], -1)
         occupied = present.amax(2)
         states = self.f(states.flatten(2)) * occupied
         if not self.lstm:

@@ -17,6 +17,10 @@ class IRN(IRNSettings, Architecture):
     def inputs(self) -> frozenset[str]:
         return frozenset({"pose"})
 
+    @property
+    def attends(self) -> bool:
+        return self.attention and self.per_person
+
     def directed(self) -> Self:
         return replace(self, facing=False)
 
@@ -42,14 +46,22 @@ def _default(task: Task) -> Recipe:
         batch_norm=True,
         per_person=True,
         max_over_windows=True,
-        partners=2,
+        confidences=True,
+        attention=True,
+        partners=2 if task.actors > 2 else 1,
     )
     return Recipe(
         network,
         Sampling(steps=16),
         # Mirrors are rare: which hand is used tells much, but left-handed people must be learnt too.
         Augmentation(
-            mirror=True, mirror_chance=0.15, time_crop=0.3, rotation_degrees=15, stretch=0.1, joint_noise=0.01
+            mirror=True,
+            mirror_chance=0.15,
+            time_crop=0.3,
+            rotation_degrees=15,
+            stretch=0.1,
+            joint_noise=0.01,
+            pose_faults=0.5,
         ),
         Training(
             updates=400,

@@ -60,7 +60,7 @@ class Relations(nn.Module):
         self.register_buffer("names", names, persistent=False)
         frames = settings.window
         changes = (settings.velocities + settings.follows(dims)) * (frames - 1)
-        self.object_width = dims * (frames + changes) + names.shape[1]
+        self.object_width = dims * (frames + changes) + settings.confidences * frames + names.shape[1]
         pair_width = settings.distance_and_motion * (2 * frames - 1 + settings.closeness * frames)
         widths = (2 * self.object_width + pair_width, *settings.g)
         self.g = nn.ModuleList(nn.Linear(*layer) for layer in pairwise(widths))
@@ -91,23 +91,26 @@ class Relations(nn.Module):
         One product then gives every pair its two terms, and those of its distances and motions.
         """
         one, other = pairs.sides(views.joints)
+        scores = (None, None) if views.scores is None else pairs.sides(views.scores)
         lead, width = one.shape[:-3], self.object_width
         weight, bias = _weights(self.g[0], dtype)
         picks = [each.T.to(dtype).expand(*lead, -1, -1) for each in (pairs.first, pairs.second)]
         terms = [
-            functional.linear(self._objects(one, views).to(dtype), weight[:, :width], bias),
-            functional.linear(self._objects(other, views).to(dtype), weight[:, width : 2 * width]),
+            functional.linear(self._objects(one, scores[0], views).to(dtype), weight[:, :width], bias),
+            functional.linear(self._objects(other, scores[1], views).to(dtype), weight[:, width : 2 * width]),
         ]
         if self.settings.distance_and_motion:
             picks.append(self._measures(pairs, one, other).to(dtype))
             terms.append(weight[:, 2 * width :].T.expand(*lead, -1, -1))
         return (torch.cat(picks, -2).mT @ torch.cat(terms, -2)).relu_()
 
-    def _objects(self, joints: Tensor, views: Views) -> Tensor:
+    def _objects(self, joints: Tensor, scores: Tensor | None, views: Views) -> Tensor:
         """(..., 15, dims, frames) -> (..., 15, object_width)."""
         parts = [joints.flatten(-2)]
         if self.settings.velocities:
             parts.append(_changes(joints))
+        if scores is not None:
+            parts.append(scores.flatten(-2))
         if views.travel is not None:
             parts.append(_changes(views.travel).expand(*joints.shape[:-2], -1))
         return torch.cat([*parts, self.names.expand(*joints.shape[:-2], -1)], -1)

@@ -50,6 +50,10 @@ class IRNSettings:
     """The first layer of `f` reads each person alone, and their mean and maximum go on. Order then cannot matter."""
     max_over_windows: bool = False
     """The classifier reads the maximum of `f` over the windows beside the LSTM's last state."""
+    confidences: bool = False
+    """A joint object holds the estimator's confidence in each frame too, which is 0 where the joint was filled in."""
+    attention: bool = False
+    """With `per_person`: read everybody who might take part, and learn how much each counts."""
     partners: int | None = None
     """Relate each person to at most this many others, the nearest, so that cost is linear in the crowd."""
 
