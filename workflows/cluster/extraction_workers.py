@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from features.clips import Source
 from features.errors import DeviceError, InputError, NetworkError, first_line
@@ -75,6 +75,8 @@ class Step:
     """Copies in the store, by name."""
     scratch: Place
     stall_s: float
+    title: ClassVar[str]
+    """Names its marks. Ray runs a subclass of its own, so the class's name will not do."""
 
     def __call__(self, row: Mapping[str, Any]) -> dict[str, bytes]:
         parcel: Parcel = pickle.loads(row["parcel"])  # Pickled by this same job, as Ray does with any argument.
@@ -97,7 +99,7 @@ class Step:
             name: network_copy(self.networks[name]) for name in parcel.engine.settings.networks() if self.networks
         }
         processor = _made(replace(parcel.engine, settings=parcel.engine.settings.with_networks(copies)))
-        name = f"{type(self).__name__}-{parcel.name}"
+        name = f"{self.title}-{parcel.name}"
         retried = not self._mark(name, tries=1)
         with on_this_machine([request.source for request in parcel.requests]) as sources:
             for place, (request, source) in enumerate(zip(parcel.requests, sources, strict=True)):
@@ -156,6 +158,8 @@ def _made(engine: Engine) -> ClipProcessor:
 class Decode(Step):
     """On any node's CPU."""
 
+    title = "Decode"
+
     def run(self, parcel: Parcel) -> Parcel:
         failures, room = dict[int, str](), _DECODED_BYTES
 
@@ -175,6 +179,8 @@ class Decode(Step):
 
 class Describe(Step):
     """Where the networks run. It decodes whatever has not been decoded for it."""
+
+    title = "Describe"
 
     def run(self, parcel: Parcel) -> Parcel:
         failures, settings = dict(parcel.failures), asdict(parcel.engine.settings)
