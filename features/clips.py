@@ -53,6 +53,8 @@ class Clip:
     source: Source
     actors: tuple[int, ...] = ()
     """The ids of the people who matter, where the dataset names them."""
+    actor: int | None = None
+    """The id of the one who acts on the others, where the dataset says."""
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,8 @@ def table_in(data: Path) -> Path | None:
     return next((file for file in sorted(data.iterdir()) if file.name.lower() == "clips.csv"), None)
 
 
-def read_table(table: Path, skeletons: Sequence[Skeleton] = ()) -> Entries:
+def read_table(table: Path, skeletons: Sequence[Skeleton] = (), events: bool = False) -> Entries:
+    """In a table of `events`, a row without a label lists a recording in which nothing happens."""
     found = Entries()
     columns, rows = _rows(table, found)
     found.groups_from = next((name for name in columns.groups if name != "group"), "")
@@ -65,12 +66,14 @@ def read_table(table: Path, skeletons: Sequence[Skeleton] = ()) -> Entries:
             found.notes.append(f'{table}: empty cells of "{name}" are taken from the row above, as merged cells are')
     needed = [name for name in ("split", "fold") if any(row.get(columns.plain.get(name, "")) for row in rows.values())]
     reader = _RowReader(table.parent, columns, cache(source_for), cache(lambda source: _clock(source, skeletons)))
-    lines: dict[str, int] = {}
+    needed += ["path"] if events else ["path", "label"]
+    lines: dict[tuple[str, str], int] = {}
     for line, row in rows.items():
         row |= {meaning: row[name] for meaning, name in columns.plain.items()}
-        faults = reader.faults = [f"the {name} is empty" for name in ("path", "label", *needed) if not row[name]]
+        faults = reader.faults = [f"the {name} is empty" for name in needed if not row[name]]
         entry = reader.entry(dict.fromkeys(COLUMNS, "") | row) if row["path"] else None
-        if entry and (earlier := lines.setdefault(entry.clip.id, line)) != line:
+        # Unnamed people may do two things in one stretch of a recording.
+        if entry and (earlier := lines.setdefault((entry.clip.id, row["label"] * events), line)) != line:
             faults.append(f'"{entry.clip.id}" is listed already, on line {earlier}')
         found.problems += [f"{table}, line {line}: {fault}" for fault in faults]
         if entry and not faults:
@@ -180,6 +183,8 @@ class _RowReader:
             self.faults.append(f'the split is "{row["split"]}", not train, validation or test')
         if not re.fullmatch(r"(\d{1,15}([\s,;+&|]+\d{1,15})*)?", people := row["people"].strip("[]() ")):
             self.faults.append(f'people is "{row["people"]}", not ids such as "1 4"')
+        if not re.fullmatch(r"(\d{1,15}([.,]0+)?)?", row["actor"]):
+            self.faults.append(f'actor is "{row["actor"]}", not an id such as "1"')
         if poses and not poses.poses:
             self.faults.append(f'"{row["poses"]}" holds no poses')
         tracks = self.existing(row["tracks"]) if row["tracks"] else None
@@ -188,10 +193,13 @@ class _RowReader:
         if self.faults or not source:
             return None
         actors = tuple(dict.fromkeys(int(each) for each in re.findall(r"\d+", people)))
+        actor = int(re.split("[.,]", row["actor"])[0]) if row["actor"] else None
+        if actors and actor not in (None, *actors):
+            self.faults.append(f'the actor {actor} is not one of the people "{row["people"]}"')
         source = replace(source, poses=(poses or source).poses)
         source = replace(source, tracks=Supplied(str(tracks), "mot")) if tracks else source
-        source = replace(source, named_actors=bool(actors) and source.needs_tracking)
-        clip = Clip(_clip_id(row["path"], source, actors), row["label"], "", source, actors)
+        source = replace(source, named_actors=bool(actors or row["actor"]) and source.needs_tracking)
+        clip = Clip(_clip_id(row["path"], source, actors), row["label"], "", source, actors, actor)
         groups = tuple(row[name] for name in self.columns.groups if row[name])
         return Entry(clip, split_named(row["split"]), re.sub(r"^(\d+)[.,]0+$", r"\1", row["fold"]), groups)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-COLUMNS = ("path", "label", "start_s", "end_s", "group", "split", "fold", "fps", "tracks", "poses", "people")
+COLUMNS = ("path", "label", "start_s", "end_s", "group", "split", "fold", "fps", "tracks", "poses", "people", "actor")
 CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 
 _SPLITS = {"train": "train|training", "validation": "val|valid|validation|dev|eval", "test": "test|testing"}
