@@ -13,6 +13,7 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+from features.annotations.spreadsheets import unguarded
 from features.clips import Clip, Source, Supplied
 from features.datasets.columns import CLOCK, COLUMNS, Columns, column_name, columns_of, split_named
 from features.errors import InputError
@@ -96,7 +97,7 @@ def _rows(table: Path, found: Entries) -> tuple[Columns, dict[int, dict[str, str
     rows, faults = {}, {}
     try:
         for cells in reader:
-            cells = [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+            cells = [unguarded(unicodedata.normalize("NFC", cell.strip())) for cell in cells]
             row = dict(zip(names, cells + [""] * len(names), strict=False))
             is_comment = cells and cells[0].startswith("#") and not row["label"]
             if reader.line_num <= header_line or not any(cells) or is_comment:

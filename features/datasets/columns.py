@@ -70,7 +70,7 @@ def columns_of(cells: Mapping[str, Sequence[str]]) -> Columns:
         found.groups = found.groups or [name for name in named if name == "group" or len(set(filled[name])) > 1]
     found.groups = ["group"] if "group" in filled else found.groups
     found.notes += [f'the column "{name}" is taken as `group`' for name in found.groups if name != "group"]
-    for name in sorted(cells.keys() - found.used - {*COLUMNS, *refused}):
+    for name in sorted(cells.keys() - found.used - {*COLUMNS, *refused, "probability", "score"}):
         own, absent = cells[name], [column for column in COLUMNS if not cells.get(column)]
         if "split" in absent and len(kinds := set(map(split_named, set(own)))) > 1 and all(kinds):
             meant = "split"

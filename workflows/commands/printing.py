@@ -6,12 +6,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from features.annotations.spreadsheets import Row, cell_of
 from features.errors import InputError
 from hlstcm.use.prediction import NO_PEOPLE, Prediction
 from hlstcm.use.predictor import Evaluation
 from hlstcm.use.timeline import Segment
-
-Row = Sequence[str | float | None]
 
 
 def print_labels(
@@ -84,13 +83,7 @@ def _problem(result: Prediction | InputError) -> str | None:
 
 
 def _print_csv(rows: Sequence[Row]) -> None:
-    def cell(value: str | float | None) -> str | float | None:
-        if not isinstance(value, str):
-            return value and round(value, 6)
-        # A spreadsheet would run text that starts like a formula.
-        return f"'{value}" if value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r")) else value
-
-    csv.writer(sys.stdout, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    csv.writer(sys.stdout, lineterminator="\n").writerows(map(cell_of, row) for row in rows)
 
 
 def _print_table(rows: Sequence[Row]) -> None:

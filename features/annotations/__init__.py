@@ -1,0 +1,1 @@
+"""Events in the files of annotation tools and spreadsheets, in and out."""
