@@ -17,6 +17,8 @@ class Annotation:
     actor: int | None = None
     probability: float | None = None
     group: str = ""
+    score: float | None = None
+    """How well it matches a search. Only .csv has a column for it."""
 
     @property
     def span_ms(self) -> tuple[int, int]:

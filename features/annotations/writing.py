@@ -82,7 +82,8 @@ def _csv_rows(folder: Path, recordings: Sequence[Path], events: Sequence[Annotat
     rows += [{"path": paths[recording]} for recording in recordings if recording not in eventful]
     rows = [row | {"fps": fps} for row in rows]
     header = ["path", "label", "start_s", "end_s", "people", "actor"]
-    header += [name for name in ("probability", "group", "fps") if any(row.get(name) not in (None, "") for row in rows)]
+    optional = "probability", "score", "group", "fps"
+    header += [name for name in optional if any(row.get(name) not in (None, "") for row in rows)]
     return [header, *([row.get(name) for name in header] for row in rows)]
 
 

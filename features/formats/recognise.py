@@ -9,7 +9,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from features.clips import Source, Supplied
-from features.digests import is_litter
+from features.digests import files_below, is_litter
 from features.errors import InputError
 from features.formats.arrays import from_arrays
 from features.people import People
@@ -38,6 +38,15 @@ def source_for(path: str | Path, fps: float | None = None) -> Source:
     if source is None:
         raise InputError(f"{path}: not a clip, which is {KINDS}")
     return replace(source, fps=fps)
+
+
+def clips_at(name: str, fps: float | None) -> list[tuple[str, str | Source]]:
+    """Each with the name to show. A folder that is not itself a clip stands for the clips in it, at any depth."""
+    folder = Path(name).absolute()
+    found = find_clips(files_below(folder), set())[0] if folder.is_dir() else {}
+    if not found or folder in found:
+        return [(name, name)]
+    return [(str(name / path.relative_to(folder)), replace(found[path], fps=fps)) for path in sorted(found)]
 
 
 def find_clips(files: Iterable[Path], containers: set[Path]) -> tuple[dict[Path, Source], list[Path]]:

@@ -33,7 +33,7 @@ def print_labels(
         _print_csv([("input", "label", "probability", *(f"p({name})" for name in classes), "problem"), *rows])
     elif made := [(name, each) for name, each in pairs if not isinstance(each, InputError)]:
         rows = [(name, _problem(each) or each.label, each.probability) for name, each in made]
-        _print_table([("input", "label", "probability"), *rows])
+        print_table([("input", "label", "probability"), *rows])
 
 
 def print_segments(found: Sequence[tuple[str, Segment]], as_json: bool, as_csv: bool) -> None:
@@ -47,7 +47,7 @@ def print_segments(found: Sequence[tuple[str, Segment]], as_json: bool, as_csv: 
     elif as_csv:
         _print_csv(rows)
     else:
-        _print_table(rows if found else [("no interactions",)])
+        print_table(rows if found else [("no interactions",)])
 
 
 def print_evaluation(evaluation: Evaluation, as_json: bool) -> None:
@@ -66,10 +66,10 @@ def print_evaluation(evaluation: Evaluation, as_json: bool) -> None:
         (name, None if accuracy is None else f"{accuracy:.1%}", *map(str, counts))
         for (name, accuracy), counts in zip(scores.class_accuracy.items(), scores.confusion, strict=True)
     ]
-    _print_table([("true \\ predicted", "accuracy", *scores.class_accuracy, "(none)"), *rows])
+    print_table([("true \\ predicted", "accuracy", *scores.class_accuracy, "(none)"), *rows])
     if failed := [(clip.id, problem) for clip, result in pairs if (problem := _problem(result))]:
         print()
-        _print_table([("counted as wrong", "cause"), *failed])
+        print_table([("counted as wrong", "cause"), *failed])
 
 
 def _fields(result: Prediction | InputError) -> dict[str, object]:
@@ -84,16 +84,3 @@ def _problem(result: Prediction | InputError) -> str | None:
 
 def _print_csv(rows: Sequence[Row]) -> None:
     csv.writer(sys.stdout, lineterminator="\n").writerows(map(cell_of, row) for row in rows)
-
-
-def _print_table(rows: Sequence[Row]) -> None:
-    """Never wrapped or cut, so that paths can be copied. Control characters are shown and not obeyed."""
-
-    def cell(value: str | float | None) -> str:
-        text = f"{value:.2f}" if isinstance(value, float) else str(value or "")
-        return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-    cells = [[cell(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())

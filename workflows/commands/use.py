@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -49,7 +48,9 @@ def predict(
         raise InputError("choose one of --json and --csv")
     if ray and (timeline or overlay):
         raise InputError("--ray labels whole clips, and goes with neither --timeline nor --overlay")
-    clips = [clip for each in inputs for clip in _clips_at(each, fps)]
+    from features.formats.recognise import clips_at
+
+    clips = [clip for each in inputs for clip in clips_at(each, fps)]
     if overlay and len(clips) > 1:
         raise InputError(f"--overlay takes one clip, not {len(clips)}")
     if overlay:
@@ -116,18 +117,6 @@ def export(
     """Write a pose model as ONNX, from raw keypoints to probabilities."""
     hlstcm.load(model).export_onnx(onnx, skeleton=skeleton, overwrite=overwrite)
     print(onnx)
-
-
-def _clips_at(name: str, fps: float | None) -> list[tuple[str, str | Source]]:
-    """A folder that is not itself a clip stands for the clips in it, at any depth."""
-    from features.digests import files_below
-    from features.formats.recognise import find_clips
-
-    folder = Path(name).absolute()
-    found = find_clips(files_below(folder), set())[0] if folder.is_dir() else {}
-    if not found or folder in found:
-        return [(name, name)]
-    return [(str(name / path.relative_to(folder)), replace(found[path], fps=fps)) for path in sorted(found)]
 
 
 def _on_ray(predictor: "Predictor") -> "Read":
