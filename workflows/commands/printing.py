@@ -11,6 +11,7 @@ from features.errors import InputError
 from hlstcm.use.prediction import NO_PEOPLE, Prediction
 from hlstcm.use.predictor import Evaluation
 from hlstcm.use.timeline import Segment
+from workflows.commands.terminal import print_table
 
 
 def print_labels(

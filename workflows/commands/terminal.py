@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-Row = Sequence[str | float | None]
+from features.annotations.spreadsheets import Row
 
 
 def print_table(rows: Sequence[Row]) -> None:
