@@ -84,23 +84,27 @@ def _body_sources(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray, np.ndarra
 _OPENPOSE_ARMS = ("nose", "neck", *_limb("right", _ARM), *_limb("left", _ARM))
 _OPENPOSE_REST = (*_limb("right", _LEG), *_limb("left", _LEG), *_sides("eye", "ear", order=("right", "left")))
 
+_COCO = ("nose", *_sides(*_words(f"eye ear {_ARM} {_LEG}")))
+_FEET = (*_limb("left", "big_toe small_toe heel"), *_limb("right", "big_toe small_toe heel"))
+_HALPE = (*_COCO, "head_top", "neck", "torso", *_sides("big_toe", "small_toe", "heel"))
+_FACE_AND_HANDS = (
+    *(f"face_{number}" for number in range(68)),
+    *(f"{side}_hand_{number}" for side in ("left", "right") for number in range(21)),
+)
+_H36M_IN_32 = (0, 1, 2, 3, 6, 7, 8, 12, 13, 14, 15, 17, 18, 19, 25, 26, 27)
+_H36M = (
+    *("torso", *_limb("right", _LEG), *_limb("left", _LEG)),
+    *("spine", "neck", "nose", "head_top", *_limb("left", _ARM), *_limb("right", _ARM)),
+)
+
 BODY = Skeleton("sbu15", BODY_JOINTS)
 SKELETONS = {
     skeleton.name: skeleton
     for skeleton in (
         BODY,
-        Skeleton("coco17", ("nose", *_sides(*_words(f"eye ear {_ARM} {_LEG}")))),
+        Skeleton("coco17", _COCO),
         Skeleton("coco18", (*_OPENPOSE_ARMS, *_OPENPOSE_REST)),
-        Skeleton(
-            "body25",
-            (
-                *_OPENPOSE_ARMS,
-                "torso",
-                *_OPENPOSE_REST,
-                *_limb("left", "big_toe small_toe heel"),
-                *_limb("right", "big_toe small_toe heel"),
-            ),
-        ),
+        Skeleton("body25", (*_OPENPOSE_ARMS, "torso", *_OPENPOSE_REST, *_FEET)),
         Skeleton(
             "blazepose33",
             (
@@ -123,19 +127,44 @@ SKELETONS = {
                 *_limb("right", "hand_tip thumb"),
             ),
         ),
+        Skeleton("h36m17", _H36M),
         Skeleton(
-            "h36m17",
-            (
-                *("torso", *_limb("right", _LEG), *_limb("left", _LEG)),
-                *("spine", "neck", "nose", "head_top", *_limb("left", _ARM), *_limb("right", _ARM)),
+            "h36m32",
+            tuple(
+                _H36M[_H36M_IN_32.index(place)] if place in _H36M_IN_32 else f"unused_{place}" for place in range(32)
             ),
         ),
         Skeleton("mpi15", ("head", *_OPENPOSE_ARMS[1:], *_limb("right", _LEG), *_limb("left", _LEG), "chest")),
+        Skeleton(
+            "mpii16",
+            (
+                *(*_limb("right", _LEG)[::-1], *_limb("left", _LEG), "torso", "chest", "neck", "head"),
+                *(*_limb("right", _ARM)[::-1], *_limb("left", _ARM)),
+            ),
+        ),
+        Skeleton(
+            "azure32",
+            (
+                *("torso", "spine", "chest", "neck"),
+                *_limb("left", f"clavicle {_ARM} hand hand_tip thumb"),
+                *_limb("right", f"clavicle {_ARM} hand hand_tip thumb"),
+                *_limb("left", f"{_LEG} foot"),
+                *_limb("right", f"{_LEG} foot"),
+                *("head", "nose", *_limb("left", "eye ear"), *_limb("right", "eye ear")),
+            ),
+        ),
+        Skeleton("halpe26", _HALPE),
+        Skeleton("halpe136", (*_HALPE, *_FACE_AND_HANDS)),
+        Skeleton("coco23", (*_COCO, *_FEET)),
+        Skeleton("coco133", (*_COCO, *_FEET, *_FACE_AND_HANDS)),
     )
 }
 
-_GUESSED = [skeleton for name, skeleton in SKELETONS.items() if name not in ("h36m17", "mpi15")]
-"""Those two have the sizes of commoner skeletons, so a file must name them."""
+WITHOUT_FACE_AND_HANDS = {SKELETONS["halpe136"]: SKELETONS["halpe26"], SKELETONS["coco133"]: SKELETONS["coco23"]}
+"""The first joints of each whole-body skeleton. No model uses the rest, which would take five times the room."""
+
+_GUESSED = [each for name, each in SKELETONS.items() if name not in ("h36m17", "h36m32", "mpi15", "mpii16", "coco23")]
+"""Other skeletons of those sizes are as common or commoner, so a file must name them."""
 _HOW_TO_DESCRIBE = "describe it in params.yaml as `skeletons: {name: [joint names]}`"
 
 

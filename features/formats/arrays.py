@@ -47,11 +47,10 @@ def from_arrays(
 ) -> Sightings:
     """The order of people on their axis is not trusted, so the result has no ids."""
     keypoints = _numbers("keypoints", keypoints)
-    _require_shape(keypoints.shape)
-    frames, people, joints, dims = keypoints.shape
+    frames, people, joints, dims = _require_shape(keypoints.shape)
     scores = None if scores is None else _numbers("scores", scores)
-    if scores is not None and scores.shape != keypoints.shape[:3]:
-        raise InputError(f"`scores` has shape {scores.shape}; expected {keypoints.shape[:3]}, as in `keypoints`")
+    if scores is not None and scores.shape != keypoints.shape[:-1]:
+        raise InputError(f"`scores` has shape {scores.shape}; expected {keypoints.shape[:-1]}, as in `keypoints`")
     if isinstance(skeleton, Skeleton):
         skeletons, skeleton = [skeleton], skeleton.name
     try:
@@ -72,14 +71,17 @@ def from_arrays(
         )
 
 
-def _require_shape(shape: tuple[int, ...]) -> None:
-    if len(shape) != 4 or shape[3] not in (2, 3) or not shape[0]:
-        raise InputError(f"`keypoints` has shape {shape}; expected {_AXES}")
+def _require_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Gives all four axes, of which one person needs only three."""
+    if len(shape) not in (3, 4) or shape[-1] not in (2, 3) or not shape[0]:
+        raise InputError(f"`keypoints` has shape {shape}; expected {_AXES}, or (frames, joints, 2 or 3) for one person")
+    shape = shape if len(shape) == 4 else (shape[0], 1, *shape[1:])
     if shape[0] > MAX_FRAMES or shape[1] > MAX_PEOPLE or shape[0] * shape[1] > MAX_ARRAY_CELLS:
         raise InputError(
             f"`keypoints` has shape {shape}, read as {_AXES}; the limits are {MAX_FRAMES:,} frames, {MAX_PEOPLE} "
             f"people and {MAX_ARRAY_CELLS:,} frames times people"
         )
+    return shape
 
 
 def _numbers(name: str, values: ArrayLike) -> np.ndarray:

@@ -13,9 +13,10 @@ from features.skeletons import SKELETONS, Skeleton, skeleton_for
 from features.video.files import numbered_files
 from features.video.numbering import numbers_and_times
 
-_FEET = ("left_big_toe", "right_big_toe", "left_small_toe", "right_small_toe", "left_heel", "right_heel")
-_HALPE26 = Skeleton("halpe26", (*SKELETONS["coco17"].joints, "head_top", "neck", "torso", *_FEET))
-_USUAL = (SKELETONS["coco17"], SKELETONS["coco18"], SKELETONS["body25"], _HALPE26, SKELETONS["blazepose33"])
+_USUAL = [
+    SKELETONS[name]
+    for name in ("mpii16", "coco17", "coco18", "body25", "halpe26", "blazepose33", "coco133", "halpe136")
+]
 
 
 def read_openpose(folder: Path, skeletons: Sequence[Skeleton] = ()) -> Sightings:

@@ -8,7 +8,7 @@ import numpy as np
 from features.errors import InputError
 from features.people import NOBODY, People
 from features.plausibility import CONVENTIONAL, Stated, sampled
-from features.skeletons import Skeleton
+from features.skeletons import WITHOUT_FACE_AND_HANDS, Skeleton
 
 MAX_FRAMES = 2_000_000
 """From a file's first frame to its last: 18 hours at 30 frames a second."""
@@ -78,7 +78,10 @@ class Sightings:
         with np.errstate(over="ignore"):  # numbers too large for float32 become infinite, and so missing
             scores = None if scores is None else (scores / self._certainty).clip(0, 1).astype(np.float32)
             if self.keypoints is not None and self.skeleton is not None:
-                return People.from_keypoints(times_s, spread(self.keypoints), self.skeleton, scores, ids)
+                skeleton = WITHOUT_FACE_AND_HANDS.get(self.skeleton, self.skeleton)
+                kept = len(skeleton.joints)
+                scores = None if scores is None else scores[..., :kept]
+                return People.from_keypoints(times_s, spread(self.keypoints[:, :kept]), skeleton, scores, ids)
             assert self.boxes is not None
             people = People.from_boxes(times_s, spread(self.boxes).astype(np.float32), ids, teams)
             return replace(people, box_scores=scores)

@@ -89,6 +89,22 @@ def test_arrays_give_the_same_as_their_npz(tmp_path):
         np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name))
 
 
+def test_one_person_needs_no_axis_of_people(tmp_path):
+    joints = trees.pair(skeleton="coco17")[:, 0]
+    people = read(trees.write_npz(tmp_path / "a.npz", joints, scores=np.full((12, 17), 0.5)))
+    np.testing.assert_allclose(people.keypoints, joints[:, None], atol=1e-3)
+    assert (people.scores == 0.5).all()
+
+
+@pytest.mark.parametrize("kind", ["npz", "alphapose"])
+@pytest.mark.parametrize(("body", "more"), [("halpe26", 0), ("halpe26", 110), ("coco23", 110)])
+def test_a_whole_body_is_read_without_its_face_and_hands(kind, body, more, tmp_path):
+    joints = left_to_right(trees.pair(skeleton=body))
+    people = read(write_as(kind, tmp_path, np.pad(joints, [(0, 0), (0, 0), (0, more), (0, 0)], constant_values=500)))
+    assert people.skeleton.name == body and people.boxes.max() < 500
+    np.testing.assert_allclose(people.keypoints, joints, atol=1e-3)
+
+
 def test_a_users_skeleton_comes_before_a_built_in_one_of_its_size(tmp_path):
     own = Skeleton("mine", ("head", *(f"point{number}" for number in range(16))))
     source = source_for(trees.write_npz(tmp_path / "a.npz", trees.pair(skeleton="coco17")))
@@ -98,7 +114,7 @@ def test_a_users_skeleton_comes_before_a_built_in_one_of_its_size(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"keypoints": np.ones((4, 15, 2))}, r"expected \(frames, people, joints, 2 or 3\)"),
+        ({"keypoints": np.ones((4, 30))}, r"expected \(frames, people, joints, 2 or 3\)"),
         ({"keypoints": np.ones((4, 2, 25, 2))}, "body25 or ntu25"),
         ({"keypoints": np.ones((4, 2, 15, 2)), "skeleton": "coco17"}, "has 15 joints, but"),
         ({"keypoints": np.ones((4, 2, 15, 2)), "fps": 0}, "positive"),
