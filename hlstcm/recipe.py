@@ -69,6 +69,10 @@ class Architecture(ABC):
         """These settings without any that make left and right look alike."""
         return self
 
+    def sized_like(self, other: Self) -> Self:
+        """These settings with the other's sizes of layers, so that its weights fit."""
+        return self
+
     @abstractmethod
     def build(self, shape: Shape) -> Any:
         """A `hlstcm.models.network.Network`."""

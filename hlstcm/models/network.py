@@ -26,6 +26,12 @@ class Network(nn.Module):
         """Take over weights from the networks that `Recipe.starts_from` names, trained on the same clips."""
         raise NotImplementedError(f"{type(self).__name__} starts from random weights only")
 
+    def take_over(self, other: "Network") -> None:
+        """Take every weight that fits from a network of this kind, which may have other settings and another shape."""
+        shapes = {name: each.shape for name, each in self.state_dict().items()}
+        fitting = {name: each for name, each in other.state_dict().items() if each.shape == shapes.get(name)}
+        self.load_state_dict(fitting, strict=False)
+
     def attention(self, batch: Batch) -> Tensor | None:
         """(clips, people): how much each person counted, if it has learnt who matters."""
         return None

@@ -24,6 +24,7 @@ from hlstcm.training.direction import direction_matters
 from hlstcm.training.estimating import estimate
 from hlstcm.training.examples import Examples
 from hlstcm.training.feed import Feed, derived_seed
+from hlstcm.training.transfer import Start
 from hlstcm.training.update import Schedule, Updater, Workers
 
 CHECKPOINT_EVERY_S = 30.0
@@ -43,6 +44,7 @@ def fit(
     seed: int,
     device: torch.device | str | None = None,
     parents: Mapping[str, Member] = {},
+    start: Start | None = None,
     checkpoint: Checkpoint | None = None,
     distributed: bool = False,
     on_epoch: Callable[[int, int], object] | None = None,
@@ -50,7 +52,8 @@ def fit(
     """Train one network on clips of chosen actors, skipping those that show nobody.
 
     `clips` may be read from disk on demand. Networks that `recipe.starts_from` names and `parents` lacks are trained
-    first. With `distributed`, every process of the torch.distributed group makes the same call and gets the same
+    first. With `start`, it and they begin from that network's weights and not from random ones.
+    With `distributed`, every process of the torch.distributed group makes the same call and gets the same
     member; the first reads and writes the checkpoint. `on_epoch` is told the epochs done and their total.
     Where only direction tells two classes apart, the recipe that is used, and kept in the member, is `directed`.
     """
@@ -60,7 +63,7 @@ def fit(
     for name, own in recipe.starts_from.items():
         own = replace(own, training=replace(own.training, calibrate=False))
         parent = parents.get(name) or fit(
-            own, task, clips, labels, groups, seed=seed, device=device, distributed=distributed
+            own, task, clips, labels, groups, seed=seed, device=device, start=start, distributed=distributed
         )
         networks[name] = parent.network
     examples = Examples(clips, labels, recipe.network, task)
@@ -71,19 +74,21 @@ def fit(
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         if isinstance(network := recipe.network.build(examples.shape), Estimator):
             return estimate(network, recipe, examples, groups, seed)
-        member = _train(Feed(examples, examples.usable, recipe, seed, workers), networks, checkpoint, on_epoch)
+        member = _train(Feed(examples, examples.usable, recipe, seed, workers), networks, start, checkpoint, on_epoch)
         if recipe.training.calibrate:
-            _calibrate(member, examples, groups, seed, workers)
+            _calibrate(member, examples, groups, seed, workers, None if start and start.knows_clips else start)
     return member
 
 
-def _calibrate(member: Member, examples: Examples, groups: Sequence[str], seed: int, workers: Workers) -> None:
+def _calibrate(
+    member: Member, examples: Examples, groups: Sequence[str], seed: int, workers: Workers, start: Start | None
+) -> None:
     """Gives it a temperature, and the held-out logits by which a model weighs it."""
     logits = torch.full((len(examples.labels), examples.shape.classes), torch.nan)
     for fold in calibration.held_out_folds(examples.labels, groups, seed)[:_REHEARSALS]:
         held, rest = np.intersect1d(examples.usable, fold[:_MOST_HELD_OUT]), np.setdiff1d(examples.usable, fold)
         if len(held) and len(rest):
-            rehearsed = _rehearse(member.recipe, examples, rest, seed, workers)
+            rehearsed = _rehearse(member.recipe, examples, rest, seed, workers, start)
             for part in np.array_split(held, 1 + len(held) // 64):
                 logits[part] = rehearsed.logits(examples.read(part), examples.task)
     judged, labels = logits.isfinite().all(1), torch.from_numpy(examples.labels)
@@ -91,20 +96,24 @@ def _calibrate(member: Member, examples: Examples, groups: Sequence[str], seed: 
     member.held_out = logits / member.temperature
 
 
-def _rehearse(recipe: Recipe, examples: Examples, indices: np.ndarray, seed: int, workers: Workers) -> Member:
+def _rehearse(
+    recipe: Recipe, examples: Examples, indices: np.ndarray, seed: int, workers: Workers, start: Start | None
+) -> Member:
     """A short run on some of the clips. Its parents are rehearsed too, since the real ones have seen the others."""
     parents = {
-        name: _rehearse(own, examples, indices, seed, workers).network for name, own in recipe.starts_from.items()
+        name: _rehearse(own, examples, indices, seed, workers, start).network
+        for name, own in recipe.starts_from.items()
     }
     updates = _REHEARSAL * Schedule.of(recipe.training, len(examples.usable)).updates
     epochs = max(1, round(updates / Schedule.of(recipe.training, len(indices)).batches))
     short = replace(recipe, training=replace(recipe.training, epochs=epochs))
-    return _train(Feed(examples, indices, short, seed, workers), parents)
+    return _train(Feed(examples, indices, short, seed, workers), parents, start)
 
 
 def _train(
     feed: Feed,
     parents: Mapping[str, Network],
+    start: Start | None,
     checkpoint: Checkpoint | None = None,
     on_epoch: Callable[[int, int], object] | None = None,
 ) -> Member:
@@ -112,6 +121,8 @@ def _train(
     training, device = recipe.training, workers.device
     torch.manual_seed(derived_seed(feed.seed))
     network = recipe.network.build(shape)
+    if start:
+        start.hand_over(network, feed.examples.task.classes)
     if parents:
         network.start_from(parents)
     network.to(device).train()

@@ -29,6 +29,10 @@ class Hierarchy(HierarchySettings, Architecture):
     def directed(self) -> Self:
         return replace(self, description=replace(self.description, face_partner=False))
 
+    def sized_like(self, other: Self) -> Self:
+        sizes = {name: getattr(other, name) for name in ("person_cells", "person_outputs", "group_cells", "residual")}
+        return replace(self, description=replace(self.description, width=other.description.width), **sizes)
+
     def build(self, shape: Shape) -> Any:
         from hlstcm.models.hlstcm.network import HierarchicalNetwork
 

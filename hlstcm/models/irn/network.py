@@ -165,6 +165,14 @@ class IRNNetwork(Network):
             if self.settings.fuse_after_fc1:
                 self.fc1[kind].load_state_dict(parent.fc1[kind].state_dict())
 
+    def take_over(self, other: Network) -> None:
+        assert isinstance(other, IRNNetwork)
+        super().take_over(other)
+        for kind in self.branches.keys() & other.branches.keys():
+            own, theirs = self.branches[kind], other.branches[kind]
+            assert isinstance(own, Branch) and isinstance(theirs, Branch)
+            own.relations.take_first_layer(theirs.relations)
+
     def explain(self, batch: Batch) -> dict[str, Tensor]:
         """`inter_pairs` and `intra_pairs`, (clips, 15, 15), symmetric, for the kinds of pair that this network has.
 

@@ -24,6 +24,10 @@ class IRN(IRNSettings, Architecture):
     def directed(self) -> Self:
         return replace(self, facing=False)
 
+    def sized_like(self, other: Self) -> Self:
+        lstm = other.lstm if self.lstm and other.lstm else self.lstm  # Whether there is one is the variant's choice.
+        return replace(self, g=other.g, f=other.f, window=other.window, dilation=other.dilation, lstm=lstm)
+
     def build(self, shape: Shape) -> Any:
         from hlstcm.models.irn.network import IRNNetwork
 

@@ -58,11 +58,11 @@ class Relations(nn.Module):
         index = torch.arange(JOINTS)
         names = torch.eye(JOINTS) if settings.one_hot else torch.stack([index, index // 3], 1).float()
         self.register_buffer("names", names, persistent=False)
-        frames = settings.window
-        changes = (settings.velocities + settings.follows(dims)) * (frames - 1)
-        self.object_width = dims * (frames + changes) + settings.confidences * frames + names.shape[1]
-        pair_width = settings.distance_and_motion * (2 * frames - 1 + settings.closeness * frames)
-        widths = (2 * self.object_width + pair_width, *settings.g)
+        own, shared = _input_names(settings, dims)
+        self.object_width = len(own)
+        self.inputs = [*((side, *name) for side in ("one", "other") for name in own), *(("pair", *n) for n in shared)]
+        """What each input of `g` is."""
+        widths = (len(self.inputs), *settings.g)
         self.g = nn.ModuleList(nn.Linear(*layer) for layer in pairwise(widths))
         self.width = settings.g[-1] * (PARTS if settings.by_body_part else 1)
 
@@ -84,6 +84,19 @@ class Relations(nn.Module):
             sums.append((weights.to(dtype) @ related).to(weights.dtype).sum(3))
             counts.append(weights.sum(-1, keepdim=True).sum(3))
         return sum(sums[1:], sums[0]), sum(counts[1:], counts[0])
+
+    @torch.no_grad()
+    def take_first_layer(self, other: "Relations") -> None:
+        """Each input gets the weights that it has in the other `g`. New ones, such as depth, start at zero."""
+        own, theirs = self.g[0], other.g[0]
+        assert isinstance(own, nn.Linear) and isinstance(theirs, nn.Linear)
+        if own.out_features != theirs.out_features:
+            return
+        columns = dict(zip(other.inputs, theirs.weight.T, strict=True))
+        for column, (side, kind, *place) in zip(own.weight.T, self.inputs, strict=True):
+            # Where the view stood still, a person's travel was part of each joint's velocity.
+            names = [(side, each, *place) for each in (kind, "velocity" if kind == "travel" else kind)]
+            column[:] = next((columns[name] for name in names if name in columns), 0)
 
     def _first_layer(self, pairs: Pairs, views: Views, dtype: torch.dtype) -> Tensor:
         """It is linear in each joint object, so an object's term is computed once and not for each of its pairs.
@@ -126,6 +139,27 @@ class Relations(nn.Module):
         distance, motion = measures.split([self.settings.window, self.settings.window - 1], -2)
         change, nearness = motion - distance[..., :-1, :], (-2 * distance).exp()
         return torch.cat([distance, _CHANGE_GAIN * change, _CHANGE_GAIN * nearness], -2)
+
+
+def _input_names(settings: IRNSettings, dims: int) -> tuple[list[tuple[str, int, int]], ...]:
+    """(kind, axis, frame) for each value of a joint object and of a pair, in the order of `_objects` and `_measures`."""
+    frames, measured = settings.window, settings.distance_and_motion
+    own = {
+        "position": (dims, frames),
+        "velocity": (dims * settings.velocities, frames - 1),
+        "confidence": (settings.confidences, frames),
+        "travel": (dims * settings.follows(dims), frames - 1),
+        "flag" if settings.one_hot else "number": (1, JOINTS if settings.one_hot else 2),
+    }
+    shared = {
+        "distance": (measured, frames),
+        "change" if settings.closeness else "motion": (measured, frames - 1),
+        "nearness": (measured and settings.closeness, frames),
+    }
+    return tuple(
+        [(kind, axis, at) for kind, (axes, count) in sizes.items() for axis in range(axes) for at in range(count)]
+        for sizes in (own, shared)
+    )
 
 
 def _weights(layer: nn.Module, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

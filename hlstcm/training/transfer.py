@@ -1,0 +1,51 @@
+"""Starting from a network that was trained on other clips, maybe of other classes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import nn
+
+from hlstcm.classifier import Member
+from hlstcm.models.network import Network
+from hlstcm.recipe import Architecture, Recipe
+
+
+@dataclass(frozen=True)
+class Start:
+    member: Member
+    classes: tuple[str, ...]
+    """Those that it was trained on."""
+    knows_clips: bool = False
+    """Whether it has seen any of the new training clips, which then cannot be held out from it for calibration."""
+
+    @torch.no_grad()
+    def hand_over(self, network: Network, classes: tuple[str, ...]) -> None:
+        """Of the last layer, only the rows of classes that have the same name are taken, wherever they now stand."""
+        old, new = (getattr(each, "classifier", None) for each in (self.member.network, network))
+        if not (isinstance(old, nn.Linear) and isinstance(new, nn.Linear) and old.in_features == new.in_features):
+            network.take_over(self.member.network)
+            return
+        weight, bias = new.weight.clone(), new.bias.clone()
+        network.take_over(self.member.network)
+        known = {name.casefold(): row for row, name in enumerate(self.classes)}
+        for row, name in enumerate(classes):
+            if (was := known.get(name.casefold())) is not None:
+                weight[row], bias[row] = old.weight[was], old.bias[was]
+        new.load_state_dict({"weight": weight, "bias": bias})
+
+
+def nearest(network: Architecture, members: Iterable[Member]) -> Member | None:
+    """The member of the same architecture that differs in the fewest settings. What is fitted in one step has none."""
+
+    def differences(member: Member) -> int:
+        return sum(value != getattr(member.recipe.network, name) for name, value in vars(network).items())
+
+    alike = [each for each in members if network.descends and type(each.recipe.network) is type(network)]
+    return min(alike, key=differences, default=None)
+
+
+def sized_like(recipe: Recipe, member: Member) -> Recipe:
+    """The recipe, and those of its parents, with layers as wide as the member's."""
+    parents = {name: sized_like(parent, member) for name, parent in recipe.starts_from.items()}
+    return replace(recipe, network=recipe.network.sized_like(member.recipe.network), starts_from=parents)
