@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hlstcm.use.predictor import Predictor
 
-_MLFLOW_SCHEMES = ("runs:/", "models:/")
+MLFLOW_SCHEMES = ("runs:/", "models:/")
 _MLFLOW_RESOLVER = "workflows.runs.store:model_folder"
 """Named and not imported, so that this package works without MLflow until it is given one of its URIs."""
 
@@ -27,6 +27,6 @@ def load(
     """
     from hlstcm.use.predictor import Predictor
 
-    if isinstance(folder, str) and folder.startswith(_MLFLOW_SCHEMES):
+    if isinstance(folder, str) and folder.startswith(MLFLOW_SCHEMES):
         folder = resolve_name(_MLFLOW_RESOLVER)(folder)
     return Predictor.load(folder, device, detector, backbone, pose_model, encoder)

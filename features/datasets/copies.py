@@ -64,34 +64,43 @@ def originals(sources: Iterable[Source], skeletons: Sequence[Skeleton], memory: 
     return {name: first.setdefault(same[name], name) for name in recordings}
 
 
+def pose_digest(source: Source, skeletons: Sequence[Skeleton], memory: Memory) -> str:
+    """Shared by recordings without video that hold the same coordinates, in any format. Empty if there are none."""
+    return (_remembered(source, _pose_signer(skeletons), memory) or "").partition(" ")[0]
+
+
+def _remembered(source: Source, sign: Callable[[Source], Signature], memory: Memory) -> str | None:
+    """The recording's signature, as text."""
+
+    def as_text() -> str:
+        digest, numbers = sign(source)
+        return f"{digest} {base64.b64encode(numbers.astype(np.float32).tobytes()).decode()}"
+
+    read_by = source.poses and not source.video and (VERSION, READERS[source.poses.format].version)
+    fact = f"{sign.__name__} {_VERSION} {read_by} {source.fps} {recording_of(source).removeprefix(source.paths[0])}"
+    try:
+        return memory(source.paths[0], fact, as_text)
+    except InputError:  # `check` and extraction report it.
+        if source.start_s is None and source.end_s is None:
+            return None
+    with suppress(InputError):  # Its spans may still be readable, and then only its bytes are compared.
+        return memory(source.paths[0], "", lambda: content_digest(source.paths[0]))
+    return None
+
+
 def _signatures(
     recordings: Mapping[str, Source], sign: Callable[[Source], Signature], memory: Memory, threads: int = 1
 ) -> tuple[list[tuple[str, str]], list[str], np.ndarray]:
     """The pairs of exact copies; and one recording for each digest, with a row of its numbers."""
-
-    def as_text(source: Source) -> str:
-        digest, numbers = sign(source)
-        return f"{digest} {base64.b64encode(numbers.astype(np.float32).tobytes()).decode()}"
-
-    def remembered(name: str) -> str | None:
-        source = recordings[name]
-        read_by = source.poses and not source.video and (VERSION, READERS[source.poses.format].version)
-        fact = f"{sign.__name__} {_VERSION} {read_by} {source.fps} {name.removeprefix(source.paths[0])}"
-        try:
-            return memory(source.paths[0], fact, lambda: as_text(source))
-        except InputError:  # `check` and extraction report it.
-            if source.start_s is None and source.end_s is None:
-                return None
-        with suppress(InputError):  # Its spans may still be readable, and then only its bytes are compared.
-            return memory(source.paths[0], "", lambda: content_digest(source.paths[0]))
-        return None
 
     if len(recordings) < 2:
         return [], [], np.empty(0)
     pairs, rows = [], {}
     first: dict[str, str] = {}
     with ThreadPoolExecutor(threads) as pool:
-        for name, text in zip(recordings, pool.map(remembered, recordings), strict=True):
+        for name, text in zip(
+            recordings, pool.map(lambda each: _remembered(each, sign, memory), recordings.values()), strict=True
+        ):
             digest, _, numbers = (text or "").partition(" ")
             if digest and first.setdefault(digest, name) != name:
                 pairs.append((first[digest], name))
@@ -178,31 +187,36 @@ def _thumbnails(source: Source) -> Signature:
     return digest.hexdigest() if telling else content_digest(source.paths[0]), numbers
 
 
-def _same_poses(poses: Mapping[str, Source], skeletons: Sequence[Skeleton], memory: Memory) -> Pairs:
-    """Copies hold the same numbers, or one holds the other's rounded to a coarser type."""
-    from scipy.spatial import KDTree
+def _coordinates(source: Source, skeletons: Sequence[Skeleton]) -> np.ndarray:
+    """All that are known, in a row. Neither padding nor the order of people changes it."""
+    whole = replace(source, start_s=None, end_s=None)
+    supplied = source.poses or source.tracks
+    assert supplied
+    people = read_as_written(supplied, whole, skeletons)
+    frames = np.sort(people.boxes if people.keypoints is None else people.keypoints, axis=1)
+    frames = frames[people.present.any(1)]
+    changes = np.flatnonzero(np.diff(np.nan_to_num(frames), axis=0).any(tuple(range(1, frames.ndim))))
+    frames = frames[: changes.max(initial=-1) + 2]  # Some pad by repeating the last frame.
+    return frames[np.isfinite(frames)] + 0.0  # Adding 0 turns -0 into 0.
 
-    def coordinates(source: Source) -> np.ndarray:
-        """All that are known, in a row. Neither padding nor the order of people changes it."""
-        whole = replace(source, start_s=None, end_s=None)
-        supplied = source.poses or source.tracks
-        assert supplied
-        people = read_as_written(supplied, whole, skeletons)
-        frames = np.sort(people.boxes if people.keypoints is None else people.keypoints, axis=1)
-        frames = frames[people.present.any(1)]
-        changes = np.flatnonzero(np.diff(np.nan_to_num(frames), axis=0).any(tuple(range(1, frames.ndim))))
-        frames = frames[: changes.max(initial=-1) + 2]  # Some pad by repeating the last frame.
-        return frames[np.isfinite(frames)] + 0.0  # Adding 0 turns -0 into 0.
 
+def _pose_signer(skeletons: Sequence[Skeleton]) -> Callable[[Source], Signature]:
     def pose_sample(source: Source) -> Signature:
         """The coarseness of the numbers, how many they are, and some of them."""
-        values = coordinates(source)
+        values = _coordinates(source, skeletons)
         if not values.size:  # Files with nobody in them are alike without being copies.
             return "", values
         sample = values[np.linspace(0, len(values) - 1, _COORDINATES).astype(int)]
         return hashlib.sha256(values.tobytes()).hexdigest(), np.r_[*_rounding(values), len(values), sample]
 
-    exact, names, rows = _signatures(poses, pose_sample, memory)
+    return pose_sample
+
+
+def _same_poses(poses: Mapping[str, Source], skeletons: Sequence[Skeleton], memory: Memory) -> Pairs:
+    """Copies hold the same numbers, or one holds the other's rounded to a coarser type."""
+    from scipy.spatial import KDTree
+
+    exact, names, rows = _signatures(poses, _pose_signer(skeletons), memory)
     yield from exact
     for coarseness in (1, 2) if names else ():
         coarse, finer = np.flatnonzero(rows[:, 0] == coarseness), np.flatnonzero(rows[:, 0] < coarseness)
@@ -212,7 +226,7 @@ def _same_poses(poses: Mapping[str, Source], skeletons: Sequence[Skeleton], memo
             for place in np.flatnonzero(distances < steps):
                 pair = names[coarse[place]], names[finer[nearest[place]]]
                 with suppress(InputError):
-                    one, other = (coordinates(poses[name]) for name in pair)
+                    one, other = (_coordinates(poses[name], skeletons) for name in pair)
                     if one.shape == other.shape and np.abs(one - other).max() < steps[place]:
                         yield pair
 

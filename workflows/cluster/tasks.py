@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from features.clips import Task
 from features.shards import Parts
 from features.storage import Place
 from hlstcm.recipe import Combine, Recipe
 from workflows.store import Store
+
+if TYPE_CHECKING:
+    from hlstcm.training.transfer import Start
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Fit:
     seed: int
     needs: Mapping[str, str]
     """The keys of the networks that it starts from."""
+    start: "Start | None" = None
+    """A saved network that it starts from. It travels with the work, so workers need not see the model's folder."""
 
     def result(self, store: Store) -> Place:
         return store.member(self.key)

@@ -89,6 +89,7 @@ class Worker:
             [example.group for example in work.examples],
             seed=work.seed,
             parents=self._members(work),
+            start=work.start,
             checkpoint=_StoredCheckpoint(checkpoint),
             distributed=shared,
             on_epoch=on_epoch,

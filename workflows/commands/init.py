@@ -33,13 +33,17 @@ def init(
     models: Annotated[str | None, Option(help="Names with commas between. By default, what the data suits.")] = None,
     paper: Annotated[Literal["hlstcm", "irn"] | None, Option(help="Every row of this paper's tables.")] = None,
     preset: Annotated[Literal["default", "paper"], Option(help="paper is each paper as written.")] = "default",
+    start: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="A saved model to start from, of any classes.")
+    ] = None,
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Repeats.")] = None,
 ) -> None:
     """Make a study folder in which `dvc repro` runs."""
     from ruamel.yaml import YAML
 
+    from hlstcm import MLFLOW_SCHEMES
     from hlstcm.models.table import PAPER_ROWS
-    from workflows.study.params import checked
+    from workflows.study.params import AUTO, checked
     from workflows.study.study import Study
 
     if models and paper:
@@ -68,8 +72,12 @@ def init(
     params["preset"] = preset
     if models or paper:
         params["models"][:] = PAPER_ROWS[paper] if paper else [name.strip() for name in (models or "").split(",")]
+    if start is not None:
+        params["start_from"] = start
     for setting in settings or []:
         _set(params, setting, yaml)
+    if isinstance(start := params.get("start_from"), str) and start != AUTO and not start.startswith(MLFLOW_SCHEMES):
+        params["start_from"] = str(Path(start).expanduser().absolute())  # Typed here, but read inside the study.
     study = Study(paths.root, paths.home, checked(YAML(typ="safe").load(_dumped(params, yaml))))  # As stages read it.
     filmed = [_check_data(study, name) for name in study.params.datasets]
     if not (models or paper or any(setting.startswith("models=") for setting in settings or [])):
@@ -79,8 +87,34 @@ def init(
             params["models"][:] = ["irn", "fusion"]
     ignored = (TEMPLATE / "ignored.txt").read_text()
     pipeline = (TEMPLATE / "pipeline.yaml").read_text()
-    _create(folder, {"params.yaml": _dumped(params, yaml), "dvc.yaml": pipeline, ".gitignore": ignored})
+    files = {"params.yaml": _dumped(params, yaml), "dvc.yaml": pipeline, ".gitignore": ignored}
+    started, copies = _start(study, params["models"], filmed)
+    _create(folder, {name: text.encode() for name, text in files.items()} | copies)
+    if started:
+        print(f"Starting from {study.params.start_from}: {', '.join(started)}")
     print(f"Made a study of {', '.join(params['models'])} on {', '.join(names)}. Next:\n  cd {folder}\n  dvc repro")
+
+
+def _start(study: "Study", models: Sequence[str], filmed: Sequence[bool]) -> tuple[list[str], dict[str, bytes]]:
+    """The models that start from `start_from`, and the files of the study's copy of it."""
+    from workflows.stages.start_copy import files_to_copy, original_of
+    from workflows.study.start import StartModel
+    from workflows.study.study import needs_video
+
+    params = study.params
+    if not (name := params.start_from):
+        return [], {}
+    original = original_of(study, name)
+    trained = [
+        (each, model)
+        for dataset, video in zip(params.datasets, filmed, strict=True)
+        for each in models
+        if not needs_video(model := params.model(each, dataset, video=video)) or video
+    ]
+    started = StartModel.at(original, params).reached(trained)
+    return started, {
+        str(path.relative_to(study.home)): data for path, data in files_to_copy(study, name, original).items()
+    }
 
 
 def _dumped(params: Any, yaml: Any) -> str:
@@ -168,11 +202,10 @@ def _check_data(study: "Study", dataset: str) -> bool:
     return listing.filmed
 
 
-def _create(folder: Path, files: dict[str, str]) -> None:
+def _create(folder: Path, files: dict[str, bytes]) -> None:
     """All of it or nothing."""
-    ours = [
-        path for name in (*files, ".bin", ".dvc", ".dvcignore", ".git") if not os.path.lexists(path := folder / name)
-    ]
+    names = {*(Path(name).parts[0] for name in files), ".bin", ".dvc", ".dvcignore", ".git"}
+    ours = [path for name in names if not os.path.lexists(path := folder / name)]
     folders = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         _fill(folder, files)
@@ -186,7 +219,7 @@ def _create(folder: Path, files: dict[str, str]) -> None:
         raise
 
 
-def _fill(folder: Path, files: dict[str, str]) -> None:
+def _fill(folder: Path, files: dict[str, bytes]) -> None:
     def run(*command: str, check: bool = True) -> bool:
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if check and done.returncode:
@@ -196,9 +229,10 @@ def _fill(folder: Path, files: dict[str, str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     run("git", "init", "--quiet")
     run(sys.executable, "-m", "dvc", "init", "--quiet")
-    files = {**files, ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n"}
-    for name, text in files.items():
-        (folder / name).write_text(text, encoding="utf-8")
+    files = {**files, ".dvc/config": b"[core]\n    analytics = false\n    check_update = false\n"}
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
     with suppress(OSError):  # Only a convenience, and some file systems have no links.
         (folder / ".bin").mkdir()
         (folder / ".bin" / "hlstcm").symlink_to(Path(sysconfig.get_path("scripts"), "hlstcm"))

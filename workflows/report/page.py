@@ -15,6 +15,7 @@ from workflows.report.tables import Table, models_of, percent
 from workflows.runs.store import git_commit
 from workflows.study.records import read_record
 from workflows.study.shard_plans import ShardPlan
+from workflows.study.start import start_notes
 from workflows.study.study import Study
 
 _LOOKED_INTO = ("hlstcm", "irn", "scene", "fusion")
@@ -43,6 +44,8 @@ class DatasetPart:
     failed: Mapping[str, str]
     numbered: Mapping[str, str]
     """The classes that pictures may call by a number."""
+    started: list[str]
+    """What must be said about the model that the study started from."""
 
 
 def render(study: Study, tables: Mapping[str, Sequence[Table]]) -> str:
@@ -96,7 +99,9 @@ def _dataset(study: Study, dataset: str, tables: Sequence[Table]) -> DatasetPart
         name: shown for name, shown in drawn_names(listing.task.classes, any_font=False).items() if shown != name
     }
     sheet = study.paths.sheet(dataset).read_bytes()
-    return DatasetPart(dataset, listing, networks, tables, early, sheet, models, failed, numbered)
+    return DatasetPart(
+        dataset, listing, networks, tables, early, sheet, models, failed, numbered, start_notes(study, dataset)
+    )
 
 
 def _embedded(picture: bytes) -> str:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from mlflow.entities import Metric, Param
@@ -17,6 +17,7 @@ from workflows.study.layout import PLOTS
 from workflows.study.outcome import Outcome
 from workflows.study.records import Curves
 from workflows.study.shard_plans import ShardPlan
+from workflows.study.start import StartModel
 from workflows.study.study import Study
 
 _MOST_POINTS = 100
@@ -28,6 +29,7 @@ def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion)
     """Returns the parent run's id."""
     dataset, name, listing = outcome.dataset, outcome.model, outcome.index.listing
     paths, trained = study.paths, study.trained(dataset, name)
+    start = StartModel.of(study)
     filmed = any(clip.source.video for clip in listing.clips)
     settings: dict[str, object] = {
         "dataset": dataset,
@@ -35,7 +37,8 @@ def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion)
         "preset": study.params.preset,
         "track": study.tracking() if any(clip.source.needs_tracking for clip in listing.clips) else {},
         "extract": ShardPlan(study, dataset).computed if filmed else {},
-        **study.params.model(name, dataset, listing.task, listing.filmed).members,
+        **({"start_from": study.params.start_from} if start else {}),
+        **study.params.model(name, dataset, listing.task, listing.filmed, start.adapted if start else replace).members,
     }
     params = dict(_flattened(json.loads(json.dumps(settings, default=plain))))
     data = key_of(sorted((outcome.index.keys[clip.id], clip.label) for clip in listing.clips))

@@ -11,6 +11,7 @@ from features.errors import InputError
 from features.storage import local
 from hlstcm.models.baseline import BASELINE
 from workflows.runs.store import store_identity
+from workflows.stages.start_copy import keep_copy
 from workflows.store import key_of, source_key, state_key
 from workflows.study.data import data_folder, poses_folder
 from workflows.study.model_copies import copy_models
@@ -55,7 +56,7 @@ def run(study: Study) -> None:
         "index": (data, params.data, params.poses, params.skeletons, params.folds, source_key()),
         "track": (store, failures, tracking, _local_weights([tracking.detector]), with_tracks, source_key()),
         "extract": (store, failures, extraction, _local_weights(networks), shown, source_key()),
-        "train": (store, recipes, extraction, training, source_key()),
+        "train": (store, recipes, extraction, training, keep_copy(study), source_key()),
         "evaluate": (params.mlflow, store_identity(study), source_key()),
         "report": (params, source_key()),
     }

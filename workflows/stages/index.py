@@ -16,6 +16,7 @@ from workflows.store import key_of, state_key
 from workflows.study.data import data_folder, poses_folder
 from workflows.study.params import reader_of
 from workflows.study.records import Index, read_record, write_record
+from workflows.study.start import marks_of
 from workflows.study.study import Study
 
 
@@ -78,4 +79,5 @@ def _index(study: Study, dataset: str, memory: Memory) -> Index:
     keys = {clip.id: source_key(clip.source, memory.digest) for clip in listing.clips}
     named = [clip for clip in listing.clips if clip.source.named_actors]
     recordings = {clip.id: source_key(tracked_part(clip.source), memory.digest) for clip in named}
-    return Index(replace(listing, clips=clips), keys, recordings)
+    marks = {clip.id: marks_of(clip.source, skeletons, memory, memory.digest) for clip in listing.clips}
+    return Index(replace(listing, clips=clips), keys, recordings, marks)

@@ -14,6 +14,7 @@ from workflows.report.tables import Table, models_of, percent, tables_of
 from workflows.runs.store import open_runs
 from workflows.study.outcome import UNTESTED
 from workflows.study.records import read_record
+from workflows.study.start import start_notes
 from workflows.study.study import Study
 
 
@@ -28,6 +29,9 @@ def run(study: Study) -> None:
         for run_id in known & {read_record(paths.run_id(*each), str) for each in models}:
             runs.client.log_artifact(run_id, str(paths.report))
     _print([table for own in tables.values() for table in own])
+    for dataset in listings:
+        for note in start_notes(study, dataset):
+            print(f"note: {dataset}: {note}")
     dataset, model = models[-1]
     example = Path(listings[dataset].clips[0].source.paths[0])
     clip = shlex.quote(str(example.relative_to(paths.root))) if example.is_relative_to(paths.root) else "CLIP"

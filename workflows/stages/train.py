@@ -15,6 +15,7 @@ from workflows.runs.store import failure_recorded
 from workflows.study.model_copies import copy_models
 from workflows.study.records import Curves, Trained, TrainedFold, write_record
 from workflows.study.shard_plans import ShardPlan
+from workflows.study.start import TRAINED_ON, StartModel
 from workflows.study.study import Study, without_video
 from workflows.study.training_plans import PlannedModel, Planner
 
@@ -22,10 +23,14 @@ from workflows.study.training_plans import PlannedModel, Planner
 def run(study: Study) -> None:
     params = study.params
     work: dict[str, Work] = {}
-    plans = []
+    plans, start = [], StartModel.of(study)
+    if start:
+        start.reached(
+            each for name in params.datasets for each in study.models(name, study.index(name).listing).items()
+        )
     for dataset in params.datasets:
         index = study.index(dataset)
-        planner = Planner(dataset, index, study.manifest("extract", dataset), work, params)
+        planner = Planner(dataset, index, study.manifest("extract", dataset), work, params, start)
         models, settings = study.models(dataset, index.listing), ShardPlan(study, dataset).settings
         baseline = planner.folds(BASELINE, params.seeds, early=False)
         for name, model in models.items():
@@ -94,6 +99,7 @@ class _Saver:
             "model": self.name,
             "preset": params.preset,
             "synthetic": self.listing.synthetic,
+            TRAINED_ON: planned.marks,
         }
         classifier = Classifier.of(planned.task, members, self.combine, planned.labels)
         settings = study.tracking(), self.extraction, params.own_skeletons

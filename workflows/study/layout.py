@@ -72,6 +72,10 @@ class Layout:
     def mirror(self, key: str) -> Path:
         return self.home / "work" / "mirrors" / key
 
+    def start_copy(self, key: str) -> Path:
+        """Of a model that `start_from` has named. Hidden, so that a study inside its data folder does not list it."""
+        return self.home / ".start-from" / key
+
     @property
     def models(self) -> Path:
         return self.root / "models"

@@ -1,6 +1,6 @@
 """params.yaml: read, checked, and turned into the settings of each part."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, is_dataclass, make_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -60,6 +60,8 @@ class Params(_StreamSections):
     poses: Mapping[str, str] = field(default_factory=dict)
     models: tuple[str, ...] = ("irn",)
     preset: Preset = "default"
+    start_from: str | None = None
+    """A saved model, whose weights the study's networks begin with."""
     seeds: tuple[int, ...] = (0,)
     folds: int | None = None
     """Where the data brings no split of its own. Left out, five or as many as the data allows; 0 tests nothing."""
@@ -108,13 +110,23 @@ class Params(_StreamSections):
     def own_skeletons(self) -> tuple[Skeleton, ...]:
         return tuple(Skeleton(name, joints) for name, joints in self.skeletons.items())
 
-    def model(self, name: str, dataset: str, task: Task = ANY_TASK, video: bool = True) -> Model:
-        """`video` says whether every clip has video. The baseline reads what the study's other models do."""
+    def model(
+        self,
+        name: str,
+        dataset: str,
+        task: Task = ANY_TASK,
+        video: bool = True,
+        adapt: Callable[[Recipe], Recipe] = replace,
+    ) -> Model:
+        """`video` says whether every clip has video. The baseline reads what the study's other models do.
+
+        `adapt` changes each of the preset's recipes, before the study's settings do.
+        """
         context = Context(self.preset, reader_of(dataset), task, video)
         if name == BASELINE and video and (others := [each for each in self.models if each != BASELINE]):
             context = replace(context, inputs=frozenset().union(*(model_for(each, context).inputs for each in others)))
         model = model_for(name, context)
-        members = {member: self._adjusted(recipe, [member, name]) for member, recipe in model.members.items()}
+        members = {member: self._adjusted(adapt(recipe), [member, name]) for member, recipe in model.members.items()}
         return replace(model, members=members)
 
     def with_candidates(self, task: Task) -> Task:

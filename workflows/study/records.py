@@ -25,6 +25,8 @@ class Index:
     """For each clip id, the key of its content and time span."""
     recordings: Mapping[str, str] = field(default_factory=dict)
     """For each clip whose whole recording is tracked, the key of that."""
+    marks: Mapping[str, list[str]] = field(default_factory=dict)
+    """For each clip id, digests by which a later study knows that a model was trained on its recording."""
 
 
 @dataclass(frozen=True)

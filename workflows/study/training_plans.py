@@ -11,6 +11,7 @@ from workflows.cluster.tasks import Example, Fit, Predict, Work
 from workflows.store import key_of, source_key
 from workflows.study.params import Params
 from workflows.study.records import Index, Manifest
+from workflows.study.start import StartModel
 
 OBSERVATION_RATIOS = tuple(tenth / 10 for tenth in range(1, 11))
 _CLIPS_PER_PREDICTION = 2000
@@ -30,6 +31,8 @@ class PlannedModel:
     labels: tuple[int, ...]
     """Of the training clips."""
     seed: int
+    marks: tuple[str, ...] = ()
+    """Of every recording that has shaped its weights."""
     protocol: str = ""
     fold: str = ""
     predictions: tuple[str, ...] = ()
@@ -50,6 +53,7 @@ class Planner:
     manifest: Manifest
     work: dict[str, Work]
     params: Params
+    start: StartModel | None = None
     _sets: dict[tuple[str, ...], _Clips] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -99,17 +103,26 @@ class Planner:
         if not clips.examples:
             raise InputError(f"{title}: none of its training clips could be read")
         recipes = self._model(name, task).members
-        members = {role: self._fit(title, each, task, clips, seed) for role, each in recipes.items()}
-        return PlannedModel(task, members, tuple(each.label for each in clips.examples), seed)
+        start = self.start
+        if start and fold and start.has_seen(self.dataset, self.index, fold.test):
+            start = None  # Its test clips would have shaped the fold's weights.
+        members = {role: self._fit(title, each, task, clips, seed, start) for role, each in recipes.items()}
+        marks = {mark for each in clips.examples for mark in self.index.marks.get(each.id, ())}
+        marks |= start.marks if start and any(start.start_for(each, False) for each in recipes.values()) else set()
+        return PlannedModel(task, members, tuple(each.label for each in clips.examples), seed, tuple(sorted(marks)))
 
     def _model(self, name: str, task: Task) -> Model:
-        return self.params.model(name, self.dataset, task, self.listing.filmed)
+        adapt = self.start.adapted if self.start else replace
+        return self.params.model(name, self.dataset, task, self.listing.filmed, adapt)
 
-    def _fit(self, title: str, recipe: Recipe, task: Task, clips: _Clips, seed: int) -> str:
-        parents = {role: self._fit(title, parent, task, clips, seed) for role, parent in recipe.starts_from.items()}
+    def _fit(self, title: str, recipe: Recipe, task: Task, clips: _Clips, seed: int, start: StartModel | None) -> str:
+        parents = {role: self._fit(title, each, task, clips, seed, start) for role, each in recipe.starts_from.items()}
         streams = {name: self.manifest.contents.get(name) for name in (PEOPLE, *recipe.network.inputs)}
         key = key_of(recipe_key(recipe), parents, task, clips.key, streams, seed, source_key("features", "hlstcm"))
-        self.work.setdefault(key, Fit(key, title, recipe, task, clips.examples, seed, parents))
+        ids = (each.id for each in clips.examples)
+        begins = start and start.start_for(recipe, start.has_seen(self.dataset, self.index, ids))
+        key = key_of(key, start.key, begins.knows_clips) if start and begins else key
+        self.work.setdefault(key, Fit(key, title, recipe, task, clips.examples, seed, parents, begins))
         return key
 
     def _predict(self, title: str, name: str, trained: PlannedModel, ids: tuple[str, ...], early: bool) -> str:

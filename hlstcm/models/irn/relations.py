@@ -142,7 +142,7 @@ class Relations(nn.Module):
 
 
 def _input_names(settings: IRNSettings, dims: int) -> tuple[list[tuple[str, int, int]], ...]:
-    """(kind, axis, frame) for each value of a joint object and of a pair, in the order of `_objects` and `_measures`."""
+    """(kind, axis, frame) of each value of a joint object and of a pair, in the order of `_objects` and `_measures`."""
     frames, measured = settings.window, settings.distance_and_motion
     own = {
         "position": (dims, frames),
