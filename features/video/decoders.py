@@ -80,7 +80,8 @@ def with_decord(path: Path, timeline: Timeline, wanted: Sequence[int]) -> list[t
     except (decord.DECORDError, decord.DECORDLimitReachedError, OSError, RuntimeError):
         return None
     repeated = count > 1 and np.array_equal(frames[count - 2], frames[count - 1])
-    return None if repeated else [(index, frames[index]) for index in wanted]
+    padded = frames[count - 1].shape[-1] != 3  # It takes the padding of a narrow frame's rows for more channels.
+    return None if repeated or padded else [(index, frames[index]) for index in wanted]
 
 
 def with_pyav(path: Path, timeline: Timeline, wanted: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:

@@ -14,6 +14,7 @@ from features.errors import InputError
 from features.video import decoders
 from features.video.reading import Sampler, frame_times
 from features.video.timeline import timeline_of
+from features.video.writing import write_video
 from tests.video.footage import encode, number_in, numbered_frame, numbers, read
 
 OPEN_GOP = {"x264-params": "keyint=12:min-keyint=12:scenecut=0:open-gop=1:bframes=3:b-adapt=0"}
@@ -219,3 +220,9 @@ def test_a_title_that_is_not_utf8_does_not_matter(name, tmp_path):
     assert b"caf?" in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(b"caf?", "café".encode("latin-1")))
     assert numbers(read(path)) == list(range(5))
+
+
+@pytest.mark.parametrize("width", [16, 48])
+def test_narrow_frames_have_three_channels(width, tmp_path):
+    write_video(tmp_path / "a.mp4", [np.full((16, width, 3), 40 * shade, np.uint8) for shade in range(3)], 10)
+    assert {frame.pixels.shape for frame in read(tmp_path / "a.mp4")} == {(16, width, 3)}
