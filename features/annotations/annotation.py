@@ -1,10 +1,15 @@
-"""An event on its way out, and what the writers share."""
+"""An event on its way out, and what the formats share."""
 
 import math
 import os
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
+"""What XML cannot hold, or a table's reader takes for the sign of an open quote."""
 
 
 @dataclass(frozen=True)
@@ -48,3 +53,8 @@ def path_from(folder: Path, recording: Path) -> str:
             if (real / relative).resolve() == recording.resolve():
                 return relative.as_posix()
     return recording.as_posix()
+
+
+def plain(text: str) -> str:
+    """On one line, and with one spelling of accents."""
+    return unicodedata.normalize("NFC", NOT_TEXT.sub(" ", text)).strip()

@@ -1,4 +1,4 @@
-"""BORIS's projects, and its tables of events."""
+"""Events as a project that BORIS opens, or as the table that it would export of them."""
 
 import json
 from collections import defaultdict
@@ -9,13 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from features.annotations.annotation import Annotation, lanes, path_from
+from features.annotations.boris import FPS_VARIABLE, NOBODY
 from features.annotations.spreadsheets import Row
 from features.errors import InputError
 from features.video.reading import frame_times
-
-_NOBODY = "No focal subject"
-_FPS = "frame rate"
-"""The independent variable that holds the column `fps`. BORIS's own "FPS" is what it found in a video."""
 
 
 def aggregated_rows(
@@ -27,14 +24,19 @@ def aggregated_rows(
     for each in annotations:
         start_ms, end_ms = each.span_ms
         row: dict[str, Any] = {"Observation id": names[each.recording], "Media file name": paths[each.recording]}
-        row |= {"Subject": _subject(each) or _NOBODY, "Behavior": each.label, "Behavior type": "STATE"}
+        row |= {"Subject": _subject(each) or NOBODY, "Behavior": each.label, "Behavior type": "STATE"}
         row |= {"Start (s)": start_ms / 1000, "Stop (s)": end_ms / 1000, "Duration (s)": (end_ms - start_ms) / 1000}
         rows.append(row | {"Comment start": _comment(each), "group": each.group})
     eventful = {each.recording for each in annotations}
     rows += [{"Observation id": names[each], "Media file name": paths[each]} for each in names if each not in eventful]
-    header = ["Observation id", *[_FPS] * bool(fps), *["group"] * any(each.group for each in annotations), "Subject"]
+    header = [
+        "Observation id",
+        *[FPS_VARIABLE] * bool(fps),
+        *["group"] * any(each.group for each in annotations),
+        "Subject",
+    ]
     header += ["Behavior", "Behavior type", "Start (s)", "Stop (s)", "Duration (s)", "Media file name", "Comment start"]
-    return [header, *([(row | {_FPS: fps}).get(name) for name in header] for row in rows)]
+    return [header, *([(row | {FPS_VARIABLE: fps}).get(name) for name in header] for row in rows)]
 
 
 def project_bytes(
@@ -55,11 +57,11 @@ def project_bytes(
                     for time_ms, comment in zip(each.span_ms, (_comment(each), ""), strict=True)
                 ]
     groups = {each.recording: each.group for each in annotations if each.group}
-    variables = ["group"] * bool(groups) + [_FPS] * bool(fps)
+    variables = ["group"] * bool(groups) + [FPS_VARIABLE] * bool(fps)
     now = datetime.now().isoformat(timespec="seconds")
     observations = {}
     for recording, own_events in events.items():
-        values = {"group": groups.get(recording, ""), _FPS: str(fps)}
+        values = {"group": groups.get(recording, ""), FPS_VARIABLE: str(fps)}
         observations[names[recording]] = {
             **_media(path_from(folder, recording), recording, max((event[0] for event in own_events), default=0), fps),
             **{"type": "MEDIA", "date": now, "description": "", "time offset": 0, "observation time interval": [0, 0]},

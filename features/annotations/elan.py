@@ -1,19 +1,84 @@
-"""ELAN's annotation format, EAF 3.0."""
+"""ELAN's own files (.eaf), in and out."""
 
 import itertools
 import mimetypes
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, indent, tostring
 
-from features.annotations.annotation import Annotation, lanes, path_from
+from features.annotations.annotation import Annotation, lanes, path_from, plain
+from features.annotations.export import Export
+from features.annotations.spreadsheets import MAX_BYTES
+from features.annotations.tiers import Mark, add_marks
+from features.errors import InputError
+from features.formats.text import read_text
 
 _SCHEMA = {
     "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
     "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
 }
 _ONE_TO_ONE = "Symbolic_Association"
+_PROPERTIES = ("fps", "group", "split", "fold")
+_DEEPEST = 16
+"""Levels of dependent tiers. Without a limit, annotations that refer to each other would be followed for ever."""
+
+
+def read_eaf(export: Export, text: str) -> None:
+    root = _document(export.file, text)
+    with export.at():
+        recording, origin_s = _recording(export, root)
+        slots = {each.attrib["TIME_SLOT_ID"]: each.get("TIME_VALUE") for each in root.iterfind("TIME_ORDER/TIME_SLOT")}
+        tier_of = {each: tier for tier in root.iterfind("TIER") for each in tier.iterfind("ANNOTATION/*")}
+        annotations = {each.attrib["ANNOTATION_ID"]: each for each in tier_of}
+        marks = []
+        for tier in root.iterfind("TIER"):
+            name, participant = plain(tier.attrib["TIER_ID"]), tier.get("PARTICIPANT", "")
+            for annotation in tier.iterfind("ANNOTATION/*"):
+                timed = annotation
+                for _ in range(_DEEPEST):
+                    timed = annotations[above] if (above := timed.get("ANNOTATION_REF")) else timed
+                start_ms, end_ms = (slots[timed.attrib[bound]] for bound in ("TIME_SLOT_REF1", "TIME_SLOT_REF2"))
+                if start_ms is None or end_ms is None:
+                    export.remark("annotations that are not aligned in time are left out, on", name)
+                    continue
+                span_s = (origin_s + int(start_ms) / 1000, origin_s + int(end_ms) / 1000)
+                where = f'{export.file}, tier "{name[:80]}" at {int(start_ms) / 1000:.10g} s'
+                parent = "" if timed is annotation else plain(tier_of[timed].attrib["TIER_ID"])
+                value = plain(annotation.findtext("ANNOTATION_VALUE", ""))
+                marks.append(Mark(where, name, span_s, value, participant, parent))
+        properties = {each.get("NAME", ""): each.text or "" for each in root.iterfind("HEADER/PROPERTY")}
+        add_marks(export, recording, marks, {name: properties.get(name, "") for name in _PROPERTIES})
+
+
+def recording_of(export: Export, eaf: Path) -> tuple[Path | None, float]:
+    """The recording of another file, from which `export`'s was made, and how many seconds into it ELAN's 0 lies."""
+    export.consulted.add(eaf)
+    return _recording(Export(eaf, export.finder), _document(eaf, read_text(eaf, MAX_BYTES)))
+
+
+def _document(path: Path, text: str) -> Element:
+    if "<!DOCTYPE" in text:  # where entities are defined, which can swell to gigabytes or name other files
+        raise InputError(f"{path}: has a DOCTYPE, which ELAN never writes; remove it")
+    try:
+        root = fromstring(text.lstrip())
+    except ParseError as error:
+        raise InputError(f"{path}: not XML as ELAN writes it ({error}); save it again from ELAN") from error
+    if root.tag != "ANNOTATION_DOCUMENT":
+        raise InputError(f"{path}: is XML, but not an ELAN document")
+    return root
+
+
+def _recording(export: Export, root: Element) -> tuple[Path | None, float]:
+    """The first that is not sound alone."""
+    media = sorted(root.iterfind("HEADER/MEDIA_DESCRIPTOR"), key=lambda each: "audio" in each.get("MIME_TYPE", ""))
+    if not media:
+        return export.implied(export.file, alone=True), 0
+    spellings = filter(None, (media[0].get(name) for name in ("RELATIVE_MEDIA_URL", "MEDIA_URL")))
+    recording = export.recording(*spellings)
+    if recording and any("audio" not in each.get("MIME_TYPE", "") for each in media[1:]):
+        export.remark("of several videos, only the first is used", recording.name)
+    return recording, int(media[0].get("TIME_ORIGIN", 0)) / 1000
 
 
 def eaf_bytes(folder: Path, recording: Path, annotations: Sequence[Annotation], fps: float | None) -> bytes:

@@ -1,21 +1,18 @@
 """Events as files to correct in a spreadsheet, ELAN or BORIS. Each of them reads back as a dataset."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from features.annotations import boris, elan
-from features.annotations.annotation import Annotation, path_from
+from features.annotations import boris_writing, elan
+from features.annotations.annotation import NOT_TEXT, Annotation, path_from, plain
 from features.annotations.spreadsheets import Row, table_bytes
 from features.errors import InputError
 from features.outputs import vacant
 
 SUFFIXES = (".csv", ".eaf", ".tsv", ".boris")
-
-_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 
 Place = str | os.PathLike[str]
 
@@ -25,7 +22,7 @@ def check_output(path: Place, recordings: Iterable[Place], overwrite: bool = Fal
     path, names = Path(path), _names(recordings)
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: give a name that ends in .csv, .eaf (ELAN), .boris or .tsv (BORIS)")
-    if odd := next((str(each) for each in names if _NOT_TEXT.search(str(each))), None):
+    if odd := next((str(each) for each in names if NOT_TEXT.search(str(each))), None):
         raise InputError(f"{odd!a}: {path} cannot hold this name, which is not plain text; rename the recording")
     files = [path]
     if path.suffix.lower() == ".eaf" and len(names) > 1:
@@ -46,7 +43,7 @@ def write_annotations(
     `fps` is the rate that the user gave for recordings without one; without it, their times would be misread.
     """
     events = [
-        replace(each, recording=_absolute(each.recording), label=_plain(each.label), group=_plain(each.group))
+        replace(each, recording=_absolute(each.recording), label=plain(each.label), group=plain(each.group))
         for each in annotations
     ]
     names = _names([*recordings, *dict.fromkeys(each.recording for each in events)])
@@ -60,9 +57,9 @@ def write_annotations(
             own[each.recording].append(each)
         contents = [elan.eaf_bytes(folder, recording, own[recording], fps) for recording in names]
     elif suffix == ".boris":
-        contents = [boris.project_bytes(folder, names, events, fps)]
+        contents = [boris_writing.project_bytes(folder, names, events, fps)]
     elif suffix == ".tsv":
-        contents = [table_bytes(boris.aggregated_rows(folder, names, events, fps), "\t")]
+        contents = [table_bytes(boris_writing.aggregated_rows(folder, names, events, fps), "\t")]
     else:
         contents = [table_bytes(_csv_rows(folder, list(names), events, fps))]
     for file, content in zip(files, contents, strict=True):
@@ -105,11 +102,6 @@ def _names(recordings: Iterable[Place]) -> dict[Path, str]:
 def _absolute(recording: Place) -> Path:
     path = Path(recording).absolute()
     return path.parent.resolve() / path.name if ".." in path.parts else path
-
-
-def _plain(text: str) -> str:
-    """XML cannot hold control characters, and a table's reader takes a line break for an open quote."""
-    return _NOT_TEXT.sub(" ", text)
 
 
 def _write(path: Path, content: bytes) -> None:

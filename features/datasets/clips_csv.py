@@ -1,33 +1,32 @@
-"""A user's clips.csv, as people and spreadsheets write it."""
+"""A user's clips.csv, as people and spreadsheets write it, and the files of annotation tools that stand in for one."""
 
-import csv
-import io
-import math
 import os
 import re
-import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import pairwise
+from itertools import combinations, pairwise
 from pathlib import Path
 
-from features.annotations.spreadsheets import unguarded
+from features.annotations.annotation import NOT_TEXT, path_from
+from features.annotations.export import Export
+from features.annotations.media import Finder, located
+from features.annotations.reading import SUFFIXES, annotation_files, is_plain_header, read_export
+from features.annotations.spreadsheets import CLOCK, THOUSANDS, read_sheet, seconds_in
 from features.clips import Clip, Source, Supplied
-from features.datasets.columns import CLOCK, COLUMNS, Columns, column_name, columns_of, split_named
+from features.datasets.columns import COLUMNS, Columns, columns_of, may_be_group, split_named
 from features.errors import InputError
 from features.formats.recognise import places_for_poses, source_for
 from features.formats.supplied import READERS
-from features.formats.text import read_text
 from features.skeletons import Skeleton
 from features.video.files import DEFAULT_FPS, frame_folder
 from features.video.reading import frame_times
 
-_MAX_BYTES = 256 << 20
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
-_HEADER_WITHIN = 20  # lines; above it may stand a title
+_ID = re.compile(r"(\d{1,15})([.,]0+)?")
+_PATHS = ("path", "tracks", "poses")
+_EXAMPLES = 8
 _PER_SECOND = {"s": 1, "ms": 1000, "min": 1 / 60}
 
 
@@ -48,79 +47,210 @@ class Entries:
     notes: list[str] = field(default_factory=list)
     groups_from: str = ""
     """The column, such as `subject`, that stands in for a missing `group`."""
+    exported: bool = False
+    """Whether an annotation tool wrote any of the files."""
+
+
+@dataclass(frozen=True)
+class _Row:
+    where: str
+    cells: dict[str, str]
+    file: Path
+    origin: str
+    """The file, or the part of it, that is one pass over a recording."""
+
+
+@dataclass(frozen=True)
+class _Table:
+    folder: Path
+    """Where its paths start."""
+    columns: Columns
+    rows: Sequence[_Row]
+    is_export: bool = False
+    consulted: frozenset[Path] = frozenset()
 
 
 def table_in(data: Path) -> Path | None:
-    """The clips.csv of a folder, in any case; or `data` itself, if it is such a file."""
+    """The clips.csv of a folder, in any case; or `data` itself, if it is a file of annotations or holds some."""
     if not data.is_dir():
-        return data if data.suffix.lower() in (".csv", ".tsv") else None
-    return next((file for file in sorted(data.iterdir()) if file.name.lower() == "clips.csv"), None)
+        return data if data.suffix.lower() in SUFFIXES else None
+    table = next((file for file in sorted(data.iterdir()) if file.name.lower() == "clips.csv"), None)
+    return table or (data if next(annotation_files(data), None) else None)
 
 
 def read_table(table: Path, skeletons: Sequence[Skeleton] = (), events: bool = False) -> Entries:
-    """In a table of `events`, a row without a label lists a recording in which nothing happens."""
-    found = Entries()
-    columns, rows = _rows(table, found)
-    found.groups_from = next((name for name in columns.groups if name != "group"), "")
-    for name in columns.groups:
-        if _fill_down(list(rows.values()), name):
-            found.notes.append(f'{table}: empty cells of "{name}" are taken from the row above, as merged cells are')
-    needed = [name for name in ("split", "fold") if any(row.get(columns.plain.get(name, "")) for row in rows.values())]
-    reader = _RowReader(table.parent, columns, cache(source_for), cache(lambda source: _clock(source, skeletons)))
-    needed += ["path"] if events else ["path", "label"]
-    lines: dict[tuple[str, str], int] = {}
-    for line, row in rows.items():
-        row |= {meaning: row[name] for meaning, name in columns.plain.items()}
-        faults = reader.faults = [f"the {name} is empty" for name in needed if not row[name]]
-        entry = reader.entry(dict.fromkeys(COLUMNS, "") | row) if row["path"] else None
-        # Unnamed people may do two things in one stretch of a recording.
-        if entry and (earlier := lines.setdefault((entry.clip.id, row["label"] * events), line)) != line:
-            faults.append(f'"{entry.clip.id}" is listed already, on line {earlier}')
-        found.problems += [f"{table}, line {line}: {fault}" for fault in faults]
-        if entry and not faults:
-            found.entries.append(entry)
+    """`table` is what `table_in` gave. With `events`, an entry without a label is a recording that has none."""
+    found, base = Entries(), table if table.is_dir() else table.parent
+    tables = _tables(table, found, events)
+    found.exported = any(own.is_export for own in tables)
+    found.groups_from = next((name for own in tables for name in own.columns.groups if name != "group"), "")
+    needed = [name for name in ("split", "fold") if any(row.cells.get(name) for own in tables for row in own.rows)]
+    sources, clocks = cache(source_for), cache(lambda source: _clock(source, skeletons))
+    read: dict[tuple[str, str], tuple[_Row, Entry]] = {}
+    passes: list[tuple[_Row, Entry]] = []
+    for own in tables:
+        reader = _RowReader(own.folder, base, own.columns, sources, clocks)
+        timed = [any(row.cells[name] for name in own.columns.time_names) for row in own.rows]
+        labelled = [has_times for has_times, row in zip(timed, own.rows, strict=True) if row.cells["label"]]
+        # In a table of events, a row with neither label nor times lists a recording. That is no clip, and no mistake.
+        of_events = events or own.is_export or (any(labelled) and all(labelled))
+        for row, has_times in zip(own.rows, timed, strict=True):
+            cells = dict.fromkeys(COLUMNS, "") | row.cells
+            only_listed = of_events and not has_times and not cells["label"]
+            if only_listed and not events:
+                continue
+            wanted = [*needed, "path", *["label"] * (not only_listed)]
+            faults = reader.faults = [f"the {name} is empty" for name in wanted if not cells[name]]
+            entry = reader.entry(cells) if cells["path"] else None
+            # Unnamed people may do two things in one stretch of a recording.
+            earlier = read.setdefault((entry.clip.id, cells["label"] * events), (row, entry))[0] if entry else row
+            if entry and earlier is not row:
+                # A tool has an event once for each subject, and a folder may hold a file and its export.
+                again = own.is_export or earlier.origin != row.origin
+                if not again or earlier.cells["label"] != cells["label"]:
+                    place = earlier.where.removeprefix(f"{row.origin}, ")
+                    faults.append(f'"{entry.clip.id}" is listed already, on {place}')
+            found.problems += [f"{row.where}: {fault}" for fault in faults]
+            passes += [(row, entry)] if entry and not faults else []
+            found.entries += [entry] if entry and not faults and earlier is row else []
+    _compare_passes(passes, found, table)
+    if not found.entries and not found.problems and found.exported:
+        found.problems.append(f"{table}: holds no events with a label and a duration")
     return found
 
 
 def paths_in(table: Path) -> set[Path]:
     """Every path that the table names or implies, whether or not it exists."""
-    cells = {row.get(name) for row in _rows(table, Entries())[1].values() for name in ("path", "tracks", "poses")}
-    named = {_located(table.parent, cell) for cell in cells if cell}
+    named: set[Path] = set()
+    for own in _tables(table, Entries()):
+        cells = {row.cells.get(name) for row in own.rows for name in _PATHS}
+        named |= {located(own.folder, cell) for cell in cells if cell} | own.consulted
     return named.union(*map(places_for_poses, named))
 
 
-def _rows(table: Path, found: Entries) -> tuple[Columns, dict[int, dict[str, str]]]:
-    """What the columns mean, and by line, each row's cells under their columns' names."""
-    text = read_text(table, _MAX_BYTES)
-    delimiter, header_line, names = _header(text, table)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows, faults = {}, {}
-    try:
-        for cells in reader:
-            cells = [unguarded(unicodedata.normalize("NFC", cell.strip())) for cell in cells]
-            row = dict(zip(names, cells + [""] * len(names), strict=False))
-            is_comment = cells and cells[0].startswith("#") and not row["label"]
-            if reader.line_num <= header_line or not any(cells) or is_comment:
-                continue
-            if any(cells[len(names) :]):
-                faults[reader.line_num] = f"more cells than columns; quote a cell that holds {delimiter!r}"
-            elif (row["path"].lower(), row["label"].lower()) != ("path", "label"):  # Joined tables repeat the header.
-                rows[reader.line_num] = row
-    except csv.Error as error:
-        raise InputError(f"{table}, line {reader.line_num}: {error}") from error
-    columns = columns_of({name: [row[name] for row in rows.values() if row[name]] for name in names if name})
-    used, times = columns.used, [name for own in columns.times.values() for name, _ in own]
+def _tables(table: Path, found: Entries, events: bool = False) -> list[_Table]:
+    """One for each table like clips.csv, and one for all that tools wrote."""
+    finder = Finder(table if table.is_dir() else table.parent)
+    tables, exports = [], []
+    for file in annotation_files(table) if table.is_dir() else [table]:
+        try:
+            if isinstance(read := read_export(file, finder), Export):
+                exports.append(read)
+            else:
+                tables.append(_plain_table(file, read, found, events))
+        except InputError as error:
+            if file == table:
+                raise
+            found.problems.append(str(error))
+    tables += [_export_table(exports, finder.root, found, table)] if exports else []
+    rows = [row for own in tables for row in own.rows]
+    sides = [_side(row.file, finder.root) for row in rows] if table.is_dir() else []
+    if len(set(sides)) > 1 and all(sides):
+        for row, side in zip(rows, sides, strict=True):
+            row.cells["split"] = row.cells.get("split") or side
+    return tables
+
+
+def _side(file: Path, root: Path) -> str:
+    """The split, if the file lies in a folder such as train/."""
+    return next(filter(None, map(split_named, file.parent.relative_to(root).parts)), "")
+
+
+def _plain_table(table: Path, text: str, found: Entries, events: bool) -> _Table:
+    sheet = read_sheet(table, text, is_plain_header, "label")
+    names, rows, faults = sheet.names, sheet.rows, sheet.faults
+    cells = {name: [row[name] for row in rows.values() if row[name]] for name in names if name}
+    if not events and cells.get("actor") and not any(map(_ID.fullmatch, cells["actor"])):
+        found.notes.append(f'{table}: the column "actor" is not used, since it holds no ids')
+        del cells["actor"]
+        rows = {line: row | {"actor": ""} for line, row in rows.items()}
+    columns = columns_of(cells)
+    used, times = columns.used, columns.time_names
     if twice := [name for name in names if (name in used or name in COLUMNS) and names.count(name) > 1]:
-        raise InputError(f'{table}, line {header_line}: the column "{twice[0]}" is there twice')
+        raise InputError(f'{table}, line {sheet.header_line}: the column "{twice[0]}" is there twice')
     for line, row in rows.items():
-        if any(_CONTROL.search(row[name]) for name in used):
+        row |= {meaning: row[name] for meaning, name in columns.plain.items()}
+        if any(NOT_TEXT.search(row[name]) for name in used):
             faults[line] = "a cell holds a line break or a control character; is a quote open?"
-        elif delimiter == "," and any(_THOUSANDS.fullmatch(row[name]) for name in times):
+        elif sheet.delimiter == "," and any(THOUSANDS.fullmatch(row[name]) for name in times):
             faults[line] = "a time such as 1,200 could be 1200 or 1.2; write it without a comma"
     found.notes += [f"{table}: {note}" for note in columns.notes]
-    found.problems += [f"{table}, line {header_line}: {problem}" for problem in columns.problems]
+    found.problems += [f"{table}, line {sheet.header_line}: {problem}" for problem in columns.problems]
     found.problems += [f"{table}, line {line}: {fault}" for line, fault in sorted(faults.items())]
-    return columns, {line: row for line, row in rows.items() if line not in faults}
+    rows = {line: row for line, row in rows.items() if line not in faults}
+    for name in columns.groups:
+        if _fill_down(list(rows.values()), name):
+            found.notes.append(f'{table}: empty cells of "{name}" are taken from the row above, as merged cells are')
+    return _Table(
+        table.parent, columns, [_Row(f"{table}, line {at}", row, table, str(table)) for at, row in rows.items()]
+    )
+
+
+def _export_table(exports: Sequence[Export], folder: Path, found: Entries, table: Path) -> _Table:
+    """Of the fields that tools add, only those count that are named as a column of clips.csv, or as a group."""
+    remarks: dict[str, dict[str, None]] = defaultdict(dict)
+    for export in exports:
+        found.problems += export.problems
+        for what, cases in export.remarks.items():
+            remarks[what] |= dict.fromkeys(cases)
+    for what, named in remarks.items():
+        more = f" and {len(named) - _EXAMPLES:,} more" if len(named) > _EXAMPLES else ""
+        found.notes.append(f"{table}: {what}: {'; '.join(list(named)[:_EXAMPLES])}{more}")
+    path_of = cache(lambda recording: path_from(folder, recording))
+    eventful = {record.recording for export in exports for record in export.records if record.cells["label"]}
+    rows = [
+        _Row(each.where, each.cells | {"path": path_of(each.recording)}, export.file, each.origin)
+        for export in exports
+        for each in export.records
+        if each.cells["label"] or each.recording not in eventful
+    ]
+    names = dict.fromkeys(["start_s", "end_s", *(name for row in rows for name in row.cells)])
+    kept = [name for name in names if name in COLUMNS or (may_be_group(name) and _divides(rows, name))]
+    rows = [replace(row, cells={name: row.cells.get(name, "") for name in kept}) for row in rows]
+    columns = columns_of({name: [row.cells[name] for row in rows if row.cells[name]] for name in kept})
+    found.notes += [f"{table}: {note}" for note in columns.notes]
+    return _Table(folder, columns, rows, True, frozenset(path for export in exports for path in export.consulted))
+
+
+def _divides(rows: Sequence[_Row], name: str) -> bool:
+    """Whether a field leaves recordings apart. Subjects such as "mother" and "child" are roles, which join them all."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    links = {(Path(row.cells["path"]), row.cells[name]) for row in rows if row.cells.get(name)}
+    together = DisjointSet({each for link in links for each in link})
+    for link in links:
+        together.merge(*link)
+    return bool(together.n_subsets > 1)
+
+
+def _compare_passes(read: Sequence[tuple[_Row, Entry]], found: Entries, table: Path) -> None:
+    """Files may add labels to each other, but not disagree, as predictions and their correction or two coders do."""
+    spans: dict[tuple[str, str], dict[str, set[tuple[float, float]]]] = defaultdict(lambda: defaultdict(set))
+    origins = defaultdict(set)
+    for row, entry in read:
+        source = entry.clip.source
+        origins[recording := os.path.normpath(source.paths[0])].add(row.origin)
+        if entry.clip.label:
+            spans[recording, entry.clip.label][row.origin].add((source.start_s or 0, source.end_s or float("inf")))
+    for recording, label, one, other in _disagreements(spans):
+        found.problems.append(f'{table}: {one} and {other} disagree on "{label}" in {Path(recording).name}; keep one')
+        origins.pop(recording, None)
+    if shared := next(((name, sorted(own)) for name, own in origins.items() if len(own) > 1), None):
+        found.notes.append(f"{table}: {Path(shared[0]).name} has the events of both {' and '.join(shared[1][:2])}")
+
+
+def _disagreements(
+    spans: Mapping[tuple[str, str], Mapping[str, set[tuple[float, float]]]],
+) -> Iterator[tuple[str, str, str, str]]:
+    """Passes over different parts of a recording cannot disagree."""
+    for (recording, label), passes in spans.items():
+        for (one, own), (other, theirs) in combinations(passes.items(), 2):
+            apart = any(
+                max(end for _, end in first) <= min(second)[0] for first, second in ((own, theirs), (theirs, own))
+            )
+            if own != theirs and not apart:
+                yield recording, label, one, other
+                break
 
 
 def _fill_down(rows: Sequence[dict[str, str]], name: str) -> bool:
@@ -132,24 +262,6 @@ def _fill_down(rows: Sequence[dict[str, str]], name: str) -> bool:
         if all(row.get(side) == above.get(side) for side in ("split", "fold")):
             row[name] = row[name] or above[name]
     return True
-
-
-def _header(text: str, table: Path) -> tuple[str, int, list[str]]:
-    """The delimiter is whichever gives a line the columns `path` and `label`."""
-    for number, line in zip(range(1, _HEADER_WITHIN + 1), io.StringIO(text, newline=""), strict=False):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            names = [column_name(cell) for cell in cells]
-            if "path" in names and "label" in names:
-                return delimiter, number, names
-    raise InputError(f'{table}, line 1: expected a header with the columns "path" and "label"')
-
-
-def _located(folder: Path, cell: str) -> Path:
-    """Windows writes backslashes, and macOS may store accents apart from their letters."""
-    text = cell.replace("\\", "/")
-    spellings = [folder / each for each in dict.fromkeys([text, cell, unicodedata.normalize("NFD", text)])]
-    return next(filter(os.path.exists, spellings), spellings[0]) if len(spellings) > 1 else spellings[0]
 
 
 def _clock(source: Source, skeletons: Sequence[Skeleton]) -> Callable[[int], float]:
@@ -170,6 +282,8 @@ class _RowReader:
     """Reads rows' cells, noting every fault in them. Many rows may name one recording, which is opened once."""
 
     folder: Path
+    base: Path
+    """The folder from which clips are named."""
     columns: Columns
     source_for: Callable[[Path], Source]
     clock: Callable[[Source], Callable[[int], float]]
@@ -184,7 +298,7 @@ class _RowReader:
             self.faults.append(f'the split is "{row["split"]}", not train, validation or test')
         if not re.fullmatch(r"(\d{1,15}([\s,;+&|]+\d{1,15})*)?", people := row["people"].strip("[]() ")):
             self.faults.append(f'people is "{row["people"]}", not ids such as "1 4"')
-        if not re.fullmatch(r"(\d{1,15}([.,]0+)?)?", row["actor"]):
+        if row["actor"] and not _ID.fullmatch(row["actor"]):
             self.faults.append(f'actor is "{row["actor"]}", not an id such as "1"')
         if poses and not poses.poses:
             self.faults.append(f'"{row["poses"]}" holds no poses')
@@ -200,7 +314,8 @@ class _RowReader:
         source = replace(source, poses=(poses or source).poses)
         source = replace(source, tracks=Supplied(str(tracks), "mot")) if tracks else source
         source = replace(source, named_actors=bool(actors or row["actor"]) and source.needs_tracking)
-        clip = Clip(_clip_id(row["path"], source, actors), row["label"], "", source, actors, actor)
+        name = row["path"] if self.folder == self.base else path_from(self.base, located(self.folder, row["path"]))
+        clip = Clip(_clip_id(name, source, actors), row["label"], "", source, actors, actor)
         groups = tuple(row[name] for name in self.columns.groups if row[name])
         return Entry(clip, split_named(row["split"]), re.sub(r"^(\d+)[.,]0+$", r"\1", row["fold"]), groups)
 
@@ -213,8 +328,8 @@ class _RowReader:
             if not name or (bound == "duration" and "end" in times_s):
                 continue
             written[bound] = f"{name} ({row[name]})"
-            if unit != "frame" and (clock := CLOCK.fullmatch(row[name])):
-                times_s[bound] = 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+            if unit != "frame" and CLOCK.fullmatch(row[name]):
+                times_s[bound] = seconds_in(row[name]) or 0
             elif (value := self.number(name, row[name])) is None:
                 return source
             elif unit != "frame":
@@ -234,7 +349,7 @@ class _RowReader:
         return replace(source, start_s=start_s, end_s=end_s)
 
     def existing(self, cell: str) -> Path | None:
-        if os.path.exists(path := _located(self.folder, cell)):  # noqa: PTH110 - Path.exists raises on a long name
+        if os.path.exists(path := located(self.folder, cell)):  # noqa: PTH110 - Path.exists raises on a long name
             return path
         self.faults.append(f'"{cell}" does not exist (looked in {self.folder})')
         return None
@@ -249,9 +364,8 @@ class _RowReader:
     def number(self, column: str, cell: str) -> float | None:
         if not cell:
             return None
-        with suppress(ValueError):
-            if 0 <= (value := float(cell.replace(",", "."))) < math.inf:
-                return value
+        if ":" not in cell and (value := seconds_in(cell)) is not None and value >= 0:
+            return value
         self.faults.append(f'{column} is "{cell}", not a number from 0 up')
         return None
 

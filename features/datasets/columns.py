@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 COLUMNS = ("path", "label", "start_s", "end_s", "group", "split", "fold", "fps", "tracks", "poses", "people", "actor")
-CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 
 _SPLITS = {"train": "train|training", "validation": "val|valid|validation|dev|eval", "test": "test|testing"}
 _BOUNDS = {
@@ -45,13 +44,20 @@ class Columns:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def time_names(self) -> list[str]:
+        return [name for own in self.times.values() for name, _ in own]
+
+    @property
     def used(self) -> set[str]:
-        return {*self.plain.values(), *self.groups, *(name for own in self.times.values() for name, _ in own)}
+        return {*self.plain.values(), *self.groups, *self.time_names}
 
 
-def column_name(heading: str) -> str:
-    """So that "Start (s)" is start_s, and "StartFrame" start_frame."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", heading).lower()).strip("_")
+def may_be_group(name: str) -> bool:
+    return any(_is_group(name, kind) for kind in _GROUPS)
+
+
+def _is_group(name: str, kind: str) -> bool:
+    return bool(re.fullmatch(f"({kind})(_?(id|name|no|number|code|[12ab]))*", name))
 
 
 def split_named(name: str) -> str:
@@ -65,7 +71,7 @@ def columns_of(cells: Mapping[str, Sequence[str]]) -> Columns:
     filled = {name: own for name, own in cells.items() if own and name not in found.plain}
     refused = _find_times(filled, found)
     for kind in _GROUPS:
-        named = [name for name in filled if re.fullmatch(f"({kind})(_?(id|name|no|number|code|[12ab]))*", name)]
+        named = [name for name in filled if _is_group(name, kind)]
         # A column that names the same person in every row, as annotation tools write one, divides nothing.
         found.groups = found.groups or [name for name in named if name == "group" or len(set(filled[name])) > 1]
     found.groups = ["group"] if "group" in filled else found.groups

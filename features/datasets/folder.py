@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from features.annotations.reading import annotation_files
 from features.clips import Clip, Fold, Listing, Protocol, Source, Supplied, Task
 from features.datasets.clips_csv import Entries, Entry, read_table, table_in
 from features.datasets.columns import split_named
@@ -61,12 +62,32 @@ def list_demo(request: Request) -> Listing:
 def find_entries(request: Request) -> tuple[Entries, Sequence[Protocol]]:
     """The clips in a fixed order, and the protocols of an annotation file."""
     protocols: Sequence[Protocol] = ()
-    if table := table_in(request.data):
+    if (table := table_in(request.data)) and table.is_dir():
+        found = _annotated_or_in_class_folders(request)
+    elif table:
         found = read_table(table, request.skeletons)
     elif not (found := _in_class_folders(request)).entries and (path := annotation_path(request)):
         found, protocols = _in_annotation_file(path)
     found.entries.sort(key=lambda entry: entry.clip.id)
     return found, protocols
+
+
+def _annotated_or_in_class_folders(request: Request) -> Entries:
+    """Folders are classes, whatever files lie about, unless a tool's files give most of the clips other labels."""
+    annotated = read_table(request.data, request.skeletons)
+    try:
+        in_folders = _in_class_folders(request)
+    except InputError:
+        return annotated
+    classes = {entry.clip.label.casefold() for entry in in_folders.entries}
+    labels = {entry.clip.label.casefold() for entry in annotated.entries}
+    named = len({entry.clip.source.paths[0] for entry in annotated.entries})
+    # A file that cannot be read is of one recording at least.
+    covers = 2 * (named or len(list(annotation_files(request.data)))) >= len(in_folders.entries)
+    if len(classes) < 2 or (annotated.exported and covers and not labels & classes):
+        return annotated
+    in_folders.notes.append(f"{request.data}: the folders are taken as classes, and the files of annotations not used")
+    return in_folders
 
 
 def _in_class_folders(request: Request) -> Entries:

@@ -34,9 +34,9 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, limit: int = MAX_BYTES) -> Any:
     try:
-        return json.loads(read_text(path))
+        return json.loads(read_text(path, limit))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg})") from error
     except (RecursionError, ValueError) as error:
