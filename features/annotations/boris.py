@@ -103,7 +103,7 @@ def read_boris_table(export: Export, text: str) -> None:
                 observation.coded.append(coded)
     if "total_length" in sheet.names:
         _refuse_old_playlists(export, list(observations.values()))
-    for observation in observations.values():
+    for observation in () if export.problems else observations.values():  # A bad row would leave its partner alone.
         _add(export, observation)
 
 

@@ -11,7 +11,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, islice, product
+from itertools import combinations, islice, product, takewhile
 from pathlib import Path
 
 from features.annotations.annotation import plain
@@ -21,6 +21,7 @@ from features.annotations.media import path_in
 from features.annotations.spreadsheets import CLOCK, DELIMITERS, column_name, header_in, seconds_in, tidied
 from features.annotations.tiers import Mark, add_marks
 from features.errors import InputError
+from features.video.files import VIDEO_SUFFIXES
 
 _FORMATS = {  # in ELAN's order
     "clock": CLOCK,
@@ -99,6 +100,8 @@ def read_elan_text(export: Export, text: str) -> None:
                     media, offset_ms = linked[1], int(linked[2])
             elif not cells[0].startswith("#") and sum(map(_is_time, cells)) > (0 if marks else 1):
                 raise InputError("the times are not as on the other lines, or their columns disagree")
+            elif marks and cells[0].endswith('"'):
+                raise InputError("the cell above holds a line break; remove it")
     spans_s = [mark.span_s for own in marks.values() for mark in own]
     usual_ms = 1000 * statistics.median([end - start for start, end in spans_s] or [1])
     if usual_ms < _SHORTEST_MS and [form for _, form in layout.times["begin"]] == ["ms"]:
@@ -141,7 +144,8 @@ def _layout(text: str) -> _Layout | None:
 def _by_header(text: str) -> _Layout | None:
     def fits(names: Sequence[str]) -> bool:
         bounds = {found[1] for name in names if (found := _TIME_HEADING.fullmatch(name))}
-        return any(name.startswith("begin_time") for name in names) and bool(bounds & {"end", "duration"})
+        elans = any(name.startswith(("begin_time", "tier")) for name in names)
+        return elans and bool(bounds & {"begin", "start"}) and bool(bounds & {"end", "duration"})
 
     if not (sheet := header_in(text, fits)):
         return None
@@ -160,6 +164,8 @@ def _by_header(text: str) -> _Layout | None:
             columns[role] = column
         elif name and not re.fullmatch("file(_?name|_path)?", name):
             tiers[plain(heading)] = column
+    if any(_is_video(cell) for cells in rows for cell in cells):
+        return None
     if "value" in columns and "tier" not in columns:
         tiers["default"] = columns.pop("value")
     return _Layout(sheet.delimiter, dict(times), columns, {} if "value" in columns else tiers)
@@ -170,8 +176,9 @@ def _by_content(text: str) -> _Layout | None:
     for delimiter in sorted(DELIMITERS, key=lambda each: each != "\t"):
         lines = [cells for _, cells in islice(_lines(text, delimiter), 2 * _SAMPLE)]
         timed = [cells for cells in lines if sum(map(_is_time, cells)) > 1][:_SAMPLE]
-        # With a heading above the times, there may be a tier in every column.
-        if not timed or any("ss.ms" in cell or "msec" in cell for cell in lines[0]):
+        above = takewhile(lambda cells: sum(map(_is_time, cells)) < 2, lines)
+        # A table with another header, or with videos in it, is not ELAN's, whatever its numbers.
+        if not timed or any(sum(map(bool, cells)) > 2 for cells in above) or any(map(_is_video, timed[0])):
             continue
         whole = not any(re.fullmatch(r"\d+[.,]\d+", cell) for cells in timed for cell in cells)
         for layout in _layouts(delimiter, whole):
@@ -208,6 +215,10 @@ def _lines(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 def _is_time(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _FORMATS.values())
+
+
+def _is_video(cell: str) -> bool:
+    return cell.lower().endswith((*VIDEO_SUFFIXES, ".npz"))
 
 
 def _is_eaf(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """What every tool's file is turned into: rows like those of clips.csv."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,8 @@ class Export:
             yield where
         except InputError as error:
             self.problems.append(f"{where}: {plain(str(error))}")
+        except json.JSONDecodeError as error:
+            self.problems.append(f"{where}: a cell is not JSON, as the tool wrote it ({error.msg}); export it again")
         except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else "a value is of the wrong kind"
             self.problems.append(f"{where}: not as the tool writes it ({plain(cause)[:100]}); export it again")

@@ -95,7 +95,7 @@ class Finder:
 
 def _key(name: str) -> str:
     """Label Studio stores "my day (2).mp4" as my_day_2.mp4, and to Windows case does not count."""
-    return re.sub(r"[^-\w.]", "", unicodedata.normalize("NFC", name).replace(" ", "_")).casefold()
+    return re.sub(r"[^-\w.]", "", unicodedata.normalize("NFKC", name).replace(" ", "_")).casefold()
 
 
 def _plays(path: Path) -> bool:

@@ -19,6 +19,7 @@ CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 _HEADER_WITHIN = 100  # lines; above it may stand a title, or BORIS's account of the observation
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")  # such as 1,200.5 or 1.200,5
 _FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
 _NUMBER_OR_DATE = re.compile(r"'*((?!(0|[1-9]\d{0,10})$)\d[\d.,:/%e+-]*|true|false)", re.IGNORECASE)
 
@@ -93,6 +94,9 @@ def tidied(cell: str) -> str:
 
 def seconds_in(cell: str) -> float | None:
     """Of a number, with either decimal mark, or of [h:]m:ss."""
+    cell = unicodedata.normalize("NFKC", cell)
+    if grouped := _GROUPED.fullmatch(cell):
+        cell = cell.replace(grouped[1], "")
     if clock := CLOCK.fullmatch(cell):
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
     try:

@@ -4,11 +4,12 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from features.annotations.export import DETAILS, Export
-from features.annotations.spreadsheets import column_name, read_sheet, seconds_in
+from features.annotations.spreadsheets import Sheet, column_name, read_sheet, seconds_in
 from features.errors import InputError
 
 _LABEL = re.compile("label|activit|action|behavio|event|class|temporal_segments")
@@ -65,15 +66,17 @@ def read_via_table(export: Export, text: str) -> None:
             first = json.loads(row["file_list"])[0] if row["file_list"].startswith("[") else row["file_list"]
             items.append(_Metadata(place, (first,), times_s, bool(shape), json.loads(row["metadata"])))
     with export.at():
-        # The line is JSON and not CSV, so a spreadsheet that saves the file spoils it.
-        found = re.search(r"^\W*ATTRIBUTES? = (.*\})", text, re.MULTILINE)
-        try:
-            attributes = json.loads(found[1] if found else "{}" if "temporal_segment_start" in sheet.names else "")
-        except ValueError as error:
-            raise InputError(
-                'the line "# ATTRIBUTE" is missing or changed; give the project, or export anew'
-            ) from error
-        _add(export, items, attributes)
+        _add(export, items, {} if "temporal_segment_start" in sheet.names else _attributes(text, sheet))
+
+
+def _attributes(text: str, sheet: Sheet) -> Any:
+    """Their line is JSON and not CSV. A spreadsheet splits it at its commas, and drops the quotes that follow them."""
+    saved = [",".join(cells) for cells in sheet.above]
+    for lines in (text, re.sub(r"(?<=,)(\w+):", r'"\1":', "\n".join(saved))):
+        if found := re.search(r"^\W*ATTRIBUTES? = (.*\})", lines, re.MULTILINE):
+            with suppress(ValueError):
+                return json.loads(found[1])
+    raise InputError('the line "# ATTRIBUTE" is missing or changed; give the project, or export it again')
 
 
 def _add(export: Export, items: Sequence[_Metadata], attributes: Mapping[str, Any]) -> None:

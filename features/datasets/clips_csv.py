@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import combinations, pairwise
+from itertools import combinations
 from pathlib import Path
 
-from features.annotations.annotation import NOT_TEXT, path_from
-from features.annotations.export import Export
-from features.annotations.media import Finder, located
-from features.annotations.reading import SUFFIXES, annotation_files, is_plain_header, read_export
-from features.annotations.spreadsheets import CLOCK, THOUSANDS, read_sheet, seconds_in
+from features.annotations.annotation import path_from
+from features.annotations.media import located
+from features.annotations.reading import SUFFIXES, annotation_files
+from features.annotations.spreadsheets import CLOCK, seconds_in
 from features.clips import Clip, Source, Supplied
-from features.datasets.columns import COLUMNS, Columns, columns_of, may_be_group, split_named
+from features.datasets.columns import COLUMNS, Columns, split_named
+from features.datasets.rows import ID, Row, tables_at
 from features.errors import InputError
 from features.formats.recognise import places_for_poses, source_for
 from features.formats.supplied import READERS
@@ -24,9 +24,7 @@ from features.skeletons import Skeleton
 from features.video.files import DEFAULT_FPS, frame_folder
 from features.video.reading import frame_times
 
-_ID = re.compile(r"(\d{1,15})([.,]0+)?")
 _PATHS = ("path", "tracks", "poses")
-_EXAMPLES = 8
 _PER_SECOND = {"s": 1, "ms": 1000, "min": 1 / 60}
 
 
@@ -51,25 +49,6 @@ class Entries:
     """Whether an annotation tool wrote any of the files."""
 
 
-@dataclass(frozen=True)
-class _Row:
-    where: str
-    cells: dict[str, str]
-    file: Path
-    origin: str
-    """The file, or the part of it, that is one pass over a recording."""
-
-
-@dataclass(frozen=True)
-class _Table:
-    folder: Path
-    """Where its paths start."""
-    columns: Columns
-    rows: Sequence[_Row]
-    is_export: bool = False
-    consulted: frozenset[Path] = frozenset()
-
-
 def table_in(data: Path) -> Path | None:
     """The clips.csv of a folder, in any case; or `data` itself, if it is a file of annotations or holds some."""
     if not data.is_dir():
@@ -80,14 +59,14 @@ def table_in(data: Path) -> Path | None:
 
 def read_table(table: Path, skeletons: Sequence[Skeleton] = (), events: bool = False) -> Entries:
     """`table` is what `table_in` gave. With `events`, an entry without a label is a recording that has none."""
-    found, base = Entries(), table if table.is_dir() else table.parent
-    tables = _tables(table, found, events)
+    given, base = tables_at(table, events), table if table.is_dir() else table.parent
+    tables, found = given.tables, Entries(problems=given.problems, notes=given.notes)
     found.exported = any(own.is_export for own in tables)
     found.groups_from = next((name for own in tables for name in own.columns.groups if name != "group"), "")
     needed = [name for name in ("split", "fold") if any(row.cells.get(name) for own in tables for row in own.rows)]
     sources, clocks = cache(source_for), cache(lambda source: _clock(source, skeletons))
-    read: dict[tuple[str, str], tuple[_Row, Entry]] = {}
-    passes: list[tuple[_Row, Entry]] = []
+    read: dict[tuple[str, str], tuple[Row, Entry]] = {}
+    passes: list[tuple[Row, Entry]] = []
     for own in tables:
         reader = _RowReader(own.folder, base, own.columns, sources, clocks)
         timed = [any(row.cells[name] for name in own.columns.time_names) for row in own.rows]
@@ -122,108 +101,13 @@ def read_table(table: Path, skeletons: Sequence[Skeleton] = (), events: bool = F
 def paths_in(table: Path) -> set[Path]:
     """Every path that the table names or implies, whether or not it exists."""
     named: set[Path] = set()
-    for own in _tables(table, Entries()):
+    for own in tables_at(table).tables:
         cells = {row.cells.get(name) for row in own.rows for name in _PATHS}
         named |= {located(own.folder, cell) for cell in cells if cell} | own.consulted
     return named.union(*map(places_for_poses, named))
 
 
-def _tables(table: Path, found: Entries, events: bool = False) -> list[_Table]:
-    """One for each table like clips.csv, and one for all that tools wrote."""
-    finder = Finder(table if table.is_dir() else table.parent)
-    tables, exports = [], []
-    for file in annotation_files(table) if table.is_dir() else [table]:
-        try:
-            if isinstance(read := read_export(file, finder), Export):
-                exports.append(read)
-            else:
-                tables.append(_plain_table(file, read, found, events))
-        except InputError as error:
-            if file == table:
-                raise
-            found.problems.append(str(error))
-    tables += [_export_table(exports, finder.root, found, table)] if exports else []
-    rows = [row for own in tables for row in own.rows]
-    sides = [_side(row.file, finder.root) for row in rows] if table.is_dir() else []
-    if len(set(sides)) > 1 and all(sides):
-        for row, side in zip(rows, sides, strict=True):
-            row.cells["split"] = row.cells.get("split") or side
-    return tables
-
-
-def _side(file: Path, root: Path) -> str:
-    """The split, if the file lies in a folder such as train/."""
-    return next(filter(None, map(split_named, file.parent.relative_to(root).parts)), "")
-
-
-def _plain_table(table: Path, text: str, found: Entries, events: bool) -> _Table:
-    sheet = read_sheet(table, text, is_plain_header, "label")
-    names, rows, faults = sheet.names, sheet.rows, sheet.faults
-    cells = {name: [row[name] for row in rows.values() if row[name]] for name in names if name}
-    if not events and cells.get("actor") and not any(map(_ID.fullmatch, cells["actor"])):
-        found.notes.append(f'{table}: the column "actor" is not used, since it holds no ids')
-        del cells["actor"]
-        rows = {line: row | {"actor": ""} for line, row in rows.items()}
-    columns = columns_of(cells)
-    used, times = columns.used, columns.time_names
-    if twice := [name for name in names if (name in used or name in COLUMNS) and names.count(name) > 1]:
-        raise InputError(f'{table}, line {sheet.header_line}: the column "{twice[0]}" is there twice')
-    for line, row in rows.items():
-        row |= {meaning: row[name] for meaning, name in columns.plain.items()}
-        if any(NOT_TEXT.search(row[name]) for name in used):
-            faults[line] = "a cell holds a line break or a control character; is a quote open?"
-        elif sheet.delimiter == "," and any(THOUSANDS.fullmatch(row[name]) for name in times):
-            faults[line] = "a time such as 1,200 could be 1200 or 1.2; write it without a comma"
-    found.notes += [f"{table}: {note}" for note in columns.notes]
-    found.problems += [f"{table}, line {sheet.header_line}: {problem}" for problem in columns.problems]
-    found.problems += [f"{table}, line {line}: {fault}" for line, fault in sorted(faults.items())]
-    rows = {line: row for line, row in rows.items() if line not in faults}
-    for name in columns.groups:
-        if _fill_down(list(rows.values()), name):
-            found.notes.append(f'{table}: empty cells of "{name}" are taken from the row above, as merged cells are')
-    return _Table(
-        table.parent, columns, [_Row(f"{table}, line {at}", row, table, str(table)) for at, row in rows.items()]
-    )
-
-
-def _export_table(exports: Sequence[Export], folder: Path, found: Entries, table: Path) -> _Table:
-    """Of the fields that tools add, only those count that are named as a column of clips.csv, or as a group."""
-    remarks: dict[str, dict[str, None]] = defaultdict(dict)
-    for export in exports:
-        found.problems += export.problems
-        for what, cases in export.remarks.items():
-            remarks[what] |= dict.fromkeys(cases)
-    for what, named in remarks.items():
-        more = f" and {len(named) - _EXAMPLES:,} more" if len(named) > _EXAMPLES else ""
-        found.notes.append(f"{table}: {what}: {'; '.join(list(named)[:_EXAMPLES])}{more}")
-    path_of = cache(lambda recording: path_from(folder, recording))
-    eventful = {record.recording for export in exports for record in export.records if record.cells["label"]}
-    rows = [
-        _Row(each.where, each.cells | {"path": path_of(each.recording)}, export.file, each.origin)
-        for export in exports
-        for each in export.records
-        if each.cells["label"] or each.recording not in eventful
-    ]
-    names = dict.fromkeys(["start_s", "end_s", *(name for row in rows for name in row.cells)])
-    kept = [name for name in names if name in COLUMNS or (may_be_group(name) and _divides(rows, name))]
-    rows = [replace(row, cells={name: row.cells.get(name, "") for name in kept}) for row in rows]
-    columns = columns_of({name: [row.cells[name] for row in rows if row.cells[name]] for name in kept})
-    found.notes += [f"{table}: {note}" for note in columns.notes]
-    return _Table(folder, columns, rows, True, frozenset(path for export in exports for path in export.consulted))
-
-
-def _divides(rows: Sequence[_Row], name: str) -> bool:
-    """Whether a field leaves recordings apart. Subjects such as "mother" and "child" are roles, which join them all."""
-    from scipy.cluster.hierarchy import DisjointSet
-
-    links = {(Path(row.cells["path"]), row.cells[name]) for row in rows if row.cells.get(name)}
-    together = DisjointSet({each for link in links for each in link})
-    for link in links:
-        together.merge(*link)
-    return bool(together.n_subsets > 1)
-
-
-def _compare_passes(read: Sequence[tuple[_Row, Entry]], found: Entries, table: Path) -> None:
+def _compare_passes(read: Sequence[tuple[Row, Entry]], found: Entries, table: Path) -> None:
     """Files may add labels to each other, but not disagree, as predictions and their correction or two coders do."""
     spans: dict[tuple[str, str], dict[str, set[tuple[float, float]]]] = defaultdict(lambda: defaultdict(set))
     origins = defaultdict(set)
@@ -251,17 +135,6 @@ def _disagreements(
             if own != theirs and not apart:
                 yield recording, label, one, other
                 break
-
-
-def _fill_down(rows: Sequence[dict[str, str]], name: str) -> bool:
-    """Fills a column's empty cells from above if it names each group just once, which as written would join nothing."""
-    filled = [row[name] for row in rows if row[name]]
-    if not (1 < len(set(filled)) == len(filled) < len(rows) and rows[0][name]):
-        return False
-    for above, row in pairwise(rows):
-        if all(row.get(side) == above.get(side) for side in ("split", "fold")):
-            row[name] = row[name] or above[name]
-    return True
 
 
 def _clock(source: Source, skeletons: Sequence[Skeleton]) -> Callable[[int], float]:
@@ -298,7 +171,7 @@ class _RowReader:
             self.faults.append(f'the split is "{row["split"]}", not train, validation or test')
         if not re.fullmatch(r"(\d{1,15}([\s,;+&|]+\d{1,15})*)?", people := row["people"].strip("[]() ")):
             self.faults.append(f'people is "{row["people"]}", not ids such as "1 4"')
-        if row["actor"] and not _ID.fullmatch(row["actor"]):
+        if row["actor"] and not ID.fullmatch(row["actor"]):
             self.faults.append(f'actor is "{row["actor"]}", not an id such as "1"')
         if poses and not poses.poses:
             self.faults.append(f'"{row["poses"]}" holds no poses')

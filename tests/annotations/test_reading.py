@@ -1,5 +1,6 @@
 """Each tool's files, with what real ones hold."""
 
+import csv
 import json
 import random
 import shutil
@@ -213,3 +214,24 @@ def test_a_row_with_times_needs_a_label_and_an_actor_is_an_id(data):
 def test_an_open_quote_does_not_swallow_rows(data):
     with pytest.raises(InputError, match="line 2: a quote is opened"):
         read(write(data / "a.csv", f'path,label,end_s,note\n{ONE},hug,1,"so\n{ONE},hug,2,\n'))
+
+
+def test_a_label_typed_in_another_way_is_the_same_label_unless_it_is_a_code(data):
+    typed = ["Hug", "hug", "hug.", "\uff48\uff55\uff47", "A", "a"]
+    rows = "".join(f'{ONE},{label},"1,20{n}.5"\n' for n, label in enumerate(typed))
+    found = read(write(data / "a.csv", f"path,label,start_s\n{rows}"))
+    assert [row[1:3] for row in listed(found)] == [
+        (each, 1200.5 + n) for n, each in enumerate([*["hug"] * 4, "A", "a"])
+    ]
+    assert noted(found, '"Hug" is taken as "hug"')
+
+
+@pytest.mark.parametrize("text", ["name,from,to,who\nday,0.5,1.5,ana\n", f"{ONE},0.5,1.5,hug\n", "1,2,30,40,5,9,1\n"])
+def test_other_tables_are_not_taken_for_elans(text, data):
+    with pytest.raises(InputError, match='"path" and "label"'):
+        read(write(data / "a.csv", text))
+
+
+def test_vias_table_survives_a_spreadsheet(data):
+    saved = exports.table(csv.reader(SAMPLES["via.csv"].splitlines()), ";")
+    assert listed(read(write(data / "a.csv", saved))) == EVENTS
