@@ -18,11 +18,18 @@ SAMPLE_FRAMES = 48
 """A recording is judged by this many of the frames that have somebody in them."""
 UP_AXES = ("-y", "y", "z")
 
+USUAL_PICTURE = (640.0, 360.0)
+"""Only its shape matters, since models measure in body lengths."""
+
 _RATES_HZ = (0.25, 500.0)
 _SIZE_ARRAYS = "give an .npz the picture's `width` and `height`"
 
 Size = tuple[float, float]
 """Width and height, in pixels."""
+
+
+class LargerCopyError(InputError):
+    """The people could be right in themselves, but lie outside their video's picture."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Stated:
     """One of UP_AXES."""
     conventional: bool = False
     """Whether a format or a header gives the numbers their meaning. Then a mere doubt is no reason to refuse them."""
+    may_be_shares: bool = False
+    """Whether the format usually has shares of a picture and no place for its size. Then USUAL_PICTURE stands in."""
 
 
 CONVENTIONAL = Stated(conventional=True)
@@ -51,6 +60,8 @@ class Correction:
     up: str = "-y"
     height: float = 0
     """Of the picture, from whose lower edge y counts if it points up."""
+    is_guess: bool = False
+    """Whether `scale` is USUAL_PICTURE, for want of the true one."""
 
     def applied(self, people: People) -> People:
         across, down = self.scale
@@ -118,7 +129,10 @@ def correction_for(sample: People, stated: Stated) -> Correction:
             _require_depth(people, bodies)
             _require_right_skeleton(people, bodies)
             _require_places(people, bodies)
-            if not picture and _in_shares(people):
+            if not picture and _in_shares(people) and stated.may_be_shares:
+                correction = replace(correction, scale=USUAL_PICTURE, is_guess=True)
+                _require_usual_picture(Bodies.of(Correction(scale=USUAL_PICTURE).applied(people)))
+            elif not picture and _in_shares(people):
                 _require_square_axes(bodies)
             if stated.up is None:
                 scaled = Correction(scale=correction.scale).applied(people)
@@ -136,9 +150,14 @@ def _points(people: People) -> np.ndarray:
 
 
 def _in_shares(people: People) -> bool:
+    return in_shares(_points(people))
+
+
+def in_shares(points: np.ndarray) -> bool:
     """Whether x and y run from 0 to 1. Estimators also guess at joints that are out of view, mostly below it."""
-    points = _points(people).reshape(-1, 2)
-    points = points[np.isfinite(points[:, 0])]
+    points = points.reshape(-1, 2)
+    if not len(points := points[np.isfinite(points[:, 0])]):
+        return False
     return bool((points >= -0.02).all(1).mean() > 0.85 and (points <= 1).all(1).mean() > 0.6 and points.max() < 5)
 
 
@@ -244,6 +263,16 @@ def _require_square_axes(bodies: Bodies) -> None:
             )
 
 
+def _require_usual_picture(bodies: Bodies) -> None:
+    """Shares of a narrower picture, stretched to 16:9, give bodies whose limbs grow as they swing sideways."""
+    narrowed = Bodies(bodies.joints * [9 / 16, 1, 1][: bodies.joints.shape[2]])
+    if bodies.breadth > 1.25 and narrowed.unsteadiness < bodies.unsteadiness:
+        raise InputError(
+            "x and y are shares of a picture that does not seem to be 16:9; put its video beside it, or give its size: "
+            "in columns `width` and `height` of a table, or as `640 480` in a size.txt among Ultralytics' labels"
+        )
+
+
 def _up_axis(people: People, stated: Stated) -> str:
     """Two people do not stand on their heads side by side. One may lie that way, and a video is as it was filmed."""
     bodies = Bodies.of(people)
@@ -301,7 +330,8 @@ def _require_in_picture(people: People, picture: Size) -> None:
         return
     (left, top), (right, bottom) = boxes[:, :2].min(0), boxes[:, 2:].max(0)
     remedy = "" if people.keypoints is None else f"{sizing}, or move the poses away from the video"
-    raise InputError(
+    upright = np.median(boxes[:, 3] - boxes[:, 1] - boxes[:, 2] + boxes[:, 0]) > 0
+    raise (LargerCopyError if sizing and upright and left > -right / 10 else InputError)(
         f"people lie at x {left:.4g} to {right:.4g} and y {top:.4g} to {bottom:.4g} of a {picture[0]:g} x "
         f"{picture[1]:g} video, so they {cause}; give them in its pixels{remedy}"
     )

@@ -165,7 +165,7 @@ WITHOUT_FACE_AND_HANDS = {SKELETONS["halpe136"]: SKELETONS["halpe26"], SKELETONS
 
 _GUESSED = [each for name, each in SKELETONS.items() if name not in ("h36m17", "h36m32", "mpi15", "mpii16", "coco23")]
 """Other skeletons of those sizes are as common or commoner, so a file must name them."""
-_HOW_TO_DESCRIBE = "describe it in params.yaml as `skeletons: {name: [joint names]}`"
+HOW_TO_DESCRIBE = "describe it in params.yaml as `skeletons: {name: [joint names]}`"
 
 
 def skeleton_for(
@@ -175,7 +175,7 @@ def skeleton_for(
     if name is not None:
         known = {**SKELETONS, **{skeleton.name: skeleton for skeleton in own}}
         if (skeleton := known.get(name) or known.get(name.lower().replace("_", "").replace("-", ""))) is None:
-            raise InputError(f"the skeleton {name[:40]!r} is not one of {', '.join(known)}; {_HOW_TO_DESCRIBE}")
+            raise InputError(f"the skeleton {name[:40]!r} is not one of {', '.join(known)}; {HOW_TO_DESCRIBE}")
         if len(skeleton.joints) != joints:
             raise InputError(f"has {joints} joints, but the skeleton {skeleton.name} has {len(skeleton.joints)}")
         return skeleton
@@ -186,4 +186,4 @@ def skeleton_for(
         if fitting:
             names = " or ".join(skeleton.name for skeleton in fitting)
             raise InputError(f"{joints} joints could be {names}; name one in `skeleton`, beside `keypoints`")
-    raise InputError(f"no known skeleton has {joints} joints; {_HOW_TO_DESCRIBE}")
+    raise InputError(f"no known skeleton has {joints} joints; {HOW_TO_DESCRIBE}")

@@ -11,6 +11,8 @@ from urllib.parse import unquote
 
 from features.digests import data_names
 from features.errors import InputError
+from features.formats.pose_files import SUFFIXES, files_by_video, video_name
+from features.formats.recognise import file_source
 from features.video.files import VIDEO_SUFFIXES
 
 _DEPTH = 4
@@ -70,7 +72,7 @@ class Finder:
                 if alike := [each for each in self._listing(place).get(_key(stem), []) if _plays(each)]:
                     return _nearest(alike, [], file.parent)
         near = [path for paths in self._listing(file.parent).values() for path in paths if _plays(path)]
-        if alone and len({path.with_suffix("") for path in near}) == 1:
+        if alone and len({path.parent / video_name(path.stem) for path in near}) == 1:
             return _nearest(near, [], file.parent)
         raise InputError("does not say which recording it is of; name it after that, as day1.txt beside day1.mp4")
 
@@ -88,7 +90,9 @@ class Finder:
                 depth = len(Path(folder).parts) - len(place.parts)
                 names = data_names({*folders, *files}, top=not depth)
                 for path in (Path(folder, name) for name in names):
-                    listing[_key(path.stem)].append(path)
+                    poses_of = video_name(path.stem) if path.suffix.lower() in SUFFIXES else path.stem
+                    for name in {path.stem, poses_of}:
+                        listing[_key(name)].append(path)
                 folders[:] = sorted({*names} & {*folders}) if depth < _DEPTH else []
         return self._listings[place]
 
@@ -99,16 +103,24 @@ def _key(name: str) -> str:
 
 
 def _plays(path: Path) -> bool:
-    return path.suffix.lower() in (*VIDEO_SUFFIXES, ".npz")
+    """Whether it is a video, or poses that can stand in for one."""
+    return path.is_file() and file_source(path) is not None
+
+
+def _rank(path: Path) -> int:
+    """0 for a video of a usual suffix. Other videos come next, and then poses in the order that they are read in."""
+    if path.suffix.lower() not in SUFFIXES or not path.is_file():
+        return int(path.suffix.lower() not in VIDEO_SUFFIXES)
+    return 2 + [*files_by_video(path.parent).get(video_name(path.stem), ()), path.name].index(path.name)
 
 
 def _nearest(alike: Sequence[Path], parents: Sequence[str], folder: Path) -> Path:
     """The one whose folders are named most like `parents`; then one in `folder`; then a video before its poses."""
 
-    def merit(path: Path) -> tuple[int, bool, bool]:
+    def merit(path: Path) -> tuple[int, bool, int]:
         pairs = zip(map(_key, path.parent.parts[::-1]), parents[::-1], strict=False)
         shared = next((count for count, (own, other) in enumerate(pairs) if own != other), len(parents))
-        return shared, path.parent == folder, path.suffix.lower() != ".npz"
+        return shared, path.parent == folder, -_rank(path)
 
     best, *others = sorted(alike, key=merit, reverse=True)
     if others and merit(others[0]) == merit(best):

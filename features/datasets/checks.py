@@ -63,6 +63,7 @@ class Check:
 class _Tally:
     problems: list[str] = field(default_factory=list)
     empty: list[str] = field(default_factory=list)
+    guessed: list[str] = field(default_factory=list)
     frames: list[int] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
     people: list[int] = field(default_factory=list)
@@ -72,7 +73,9 @@ class _Tally:
 
     def add(self, clip: Clip, skeletons: Sequence[Skeleton]) -> None:
         source = clip.source
-        files = [read_as_written(each, source, skeletons) for each in (source.tracks, source.poses) if each]
+        files = [
+            read_as_written(each, source, skeletons, self.guessed) for each in (source.tracks, source.poses) if each
+        ]
         if source.video:
             times_s = frame_times(source.video, source.fps)
             times_s = times_s[clip_span(times_s, source)]
@@ -117,6 +120,11 @@ def check_dataset(
         if on_progress:
             on_progress(done / len(listing.clips))
     notes = [*listing.notes, *(f'nobody is in "{each}"' for each in tally.empty)]
+    if tally.guessed:
+        notes.append(
+            f'{len(tally.guessed):,} clip(s), such as "{tally.guessed[0]}", are shares of a picture of unknown size, '
+            "which is taken to be 16:9; if it was not, put the videos beside them or give the size"
+        )
     if len({kind[-2:] for kind in tally.skeletons}) > 1:
         notes.append("some poses have depth and some have none")
     notes += [

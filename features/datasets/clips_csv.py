@@ -18,6 +18,7 @@ from features.clips import Clip, Source, Supplied
 from features.datasets.columns import COLUMNS, Columns, split_named
 from features.datasets.rows import ID, Row, tables_at
 from features.errors import InputError
+from features.formats.pose_files import for_video
 from features.formats.recognise import places_for_poses, source_for
 from features.formats.supplied import READERS
 from features.skeletons import Skeleton
@@ -184,7 +185,7 @@ class _RowReader:
         actor = int(re.split("[.,]", row["actor"])[0]) if row["actor"] else None
         if actors and actor not in (None, *actors):
             self.faults.append(f'the actor {actor} is not one of the people "{row["people"]}"')
-        source = replace(source, poses=(poses or source).poses)
+        source = replace(source, poses=for_video(poses.poses, source.video) if poses else source.poses)
         source = replace(source, tracks=Supplied(str(tracks), "mot")) if tracks else source
         source = replace(source, named_actors=bool(actors or row["actor"]) and source.needs_tracking)
         name = row["path"] if self.folder == self.base else path_from(self.base, located(self.folder, row["path"]))

@@ -9,6 +9,7 @@ from pathlib import Path
 from features.clips import Listing, Supplied
 from features.digests import files_below
 from features.errors import InputError
+from features.formats.pose_files import video_name
 from features.formats.recognise import find_clips
 
 _TAG = re.compile(r"^alphapose_|([._](json|keypoints|poses?|rgb))+$")
@@ -24,7 +25,9 @@ def with_poses(listing: Listing, folder: Path) -> Listing:
     candidates: dict[str, list[tuple[list[str], Supplied]]] = defaultdict(list)
     for path, source in found.items():
         if source.poses:
-            for names in map(_names_upwards, {path, Path(source.poses.path)}):
+            file = Path(source.poses.path)
+            untagged = file.parent / f"{source.poses.member or video_name(file.stem)}.video"
+            for names in map(_names_upwards, {path, file, untagged}):
                 candidates[names[0]].append((names, source.poses))
     clips, missing, problems = [], [], []
     for clip in listing.clips:
@@ -42,7 +45,7 @@ def with_poses(listing: Listing, folder: Path) -> Listing:
 
 
 def _names_upwards(path: Path) -> list[str]:
-    name = path.stem if re.fullmatch(r"\.[a-zA-Z]\w*", path.suffix) and not path.is_dir() else path.name
+    name = path.stem if re.fullmatch(r"\.\d?[a-zA-Z]\w*", path.suffix) and not path.is_dir() else path.name
     return [_TAG.sub("", name.lower()), *(part.lower() for part in reversed(path.parent.parts))]
 
 

@@ -88,7 +88,7 @@ def _table(path: Path) -> tuple[list[str], np.ndarray, list[list[str]]]:
         if person != NOBODY and key in taken:
             raise InputError(f"{where}: id {key[1]} is in frame {key[0]} twice")
         taken.add(key)
-        further.append([sys.intern(unicodedata.normalize("NFC", field.lower())) for field in fields[6:]])
+        further.append([sys.intern(unicodedata.normalize("NFKC", field.lower()).rstrip(".")) for field in fields[6:]])
     if title and not rows and not header:
         raise InputError(f"{title}: expected frame, id, left, top, width, height")
     return header, np.reshape(rows, (-1, 6)), further

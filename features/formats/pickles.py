@@ -2,7 +2,7 @@
 
 import pickle
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -66,8 +66,15 @@ def load_plain(path: Path) -> Any:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"is over the limit of {MAX_BYTES >> 30} GB")
         with path.open("rb") as file:
-            return _Unpickler(file).load()
+            return unpickled(file)
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from error
+
+
+def unpickled(file: BinaryIO) -> Any:
+    try:
+        return _Unpickler(file).load()
+    except (InputError, OSError):
+        raise
     except Exception as error:  # a damaged pickle can raise anything
-        raise InputError(f"{path}: not a pickle, or damaged ({type(error).__name__})") from error
+        raise InputError(f"not a pickle, or damaged ({type(error).__name__})") from error

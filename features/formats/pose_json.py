@@ -1,14 +1,18 @@
-"""OpenPose's folder of a JSON file per frame, and AlphaPose's one JSON file. Both write x, y, confidence per joint."""
+"""Poses in JSON: OpenPose, AlphaPose, PoseFlow, MMPose, and the Azure Kinect's offline processor."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from features.errors import InputError
-from features.formats.sightings import Sightings
+from features.formats.sightings import Sightings, named_poses, poses_of
 from features.formats.text import naming, read_json
+from features.people import NOBODY
+from features.plausibility import Stated
 from features.skeletons import SKELETONS, Skeleton, skeleton_for
 from features.video.files import numbered_files
 from features.video.numbering import numbers_and_times
@@ -17,12 +21,15 @@ _USUAL = [
     SKELETONS[name]
     for name in ("mpii16", "coco17", "coco18", "body25", "halpe26", "blazepose33", "coco133", "halpe136")
 ]
+_LEAST_BEST_SCORE = 0.3
+"""Where it detects nobody, MMPose looks for a pose in the whole picture. It draws no joint below this."""
+
+Frame = tuple[str, Any]
+"""Where it is, for messages, and its list of people."""
 
 
 def read_openpose(folder: Path, skeletons: Sequence[Skeleton] = ()) -> Sightings:
-    files = numbered_files(folder, {".json"})
-    if not files:
-        raise InputError(f"{folder}: has no JSON files numbered by frame")
+    files = _frame_files(folder)
     poses: list[np.ndarray] = []
     places = []
     for place, (_, file) in enumerate(files):
@@ -41,7 +48,7 @@ def read_alphapose(path: Path, skeletons: Sequence[Skeleton] = ()) -> Sightings:
     """Its `idx` is not used: without AlphaPose's tracker that is a place in the frame, or always 0."""
     entries = read_json(path)
     if not isinstance(entries, list):
-        raise InputError(f"{path}: not AlphaPose JSON, which is a list; for OpenPose, give the folder of JSON files")
+        raise InputError(f"{path}: not AlphaPose JSON, which is a list; for OpenPose, give the folder of its files")
     poses: list[np.ndarray] = []
     names, places = [], []
     for place, entry in enumerate(entries):
@@ -55,11 +62,121 @@ def read_alphapose(path: Path, skeletons: Sequence[Skeleton] = ()) -> Sightings:
     return _sightings(path, names, places, poses, skeletons, lists_all=False)
 
 
-def _pose(values: Any, earlier: list[np.ndarray], where: str) -> np.ndarray:
+def read_poseflow(path: Path, skeletons: Sequence[Skeleton] = ()) -> Sightings:
+    """AlphaPose's people under the name of each picture, with the tracker's `idx`."""
+    pictures = read_json(path)
+    if not isinstance(pictures, dict):
+        raise InputError(f"{path}: not PoseFlow JSON, which has a list of people for each picture")
+    names = [" ".join(name[-120:].split()) for name in pictures]
+    frames = [(f'{path}, picture "{name}"', people) for name, people in zip(names, pictures.values(), strict=True)]
+    places, people, poses = _people(frames, "keypoints", nested=False)
+    return _sightings(path, names, places, poses, skeletons, lists_all=False, ids=_whole_numbers(people, "idx"))
+
+
+def read_mmpose(path: Path, skeletons: Sequence[Skeleton] = ()) -> Sightings:
+    """The inferencer's file for a video or its folder for pictures, or a demo script's file, which names the joints."""
+    names = None
+    if path.is_dir():
+        numbers, files = zip(*_frame_files(path), strict=True)
+        frames = [(str(file), read_json(file)) for file in files]
+    else:
+        content = read_json(path)
+        if isinstance(content, dict):
+            about, content = content.get("meta_info"), content.get("instance_info")
+            names = about.get("keypoint_id2name") if isinstance(about, dict) else None
+        numbers, frames = _numbered_frames(path, content, "instances")
+        numbers = [number - min(1, numbers[0]) for number in numbers]  # The demo scripts count from 1.
+    places, people, poses = _people(frames, "keypoints", nested=True)
+    with naming(path):
+        keypoints = np.stack(poses) if poses else np.empty((0, len(names) if isinstance(names, dict) else 17, 2))
+        try:
+            scores = np.array([person["keypoint_scores"] for person in people], float).reshape(keypoints.shape[:2])
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise InputError('"keypoint_scores" must have a number for each joint') from error
+        scores[~(scores >= _LEAST_BEST_SCORE).any(1)] = 0
+        lifted, found = keypoints.shape[2] == 3, np.array(numbers)[places]
+        keypoints = keypoints * [-1, 1, 1] if lifted else keypoints  # Its 3D poses have x to the left and z up.
+        if isinstance(names, dict):
+            seen = named_poses(
+                found, keypoints, scores, [str(names.get(str(joint))) for joint in range(len(names))], skeletons
+            )
+        else:
+            usual = [SKELETONS["h36m17"]] if lifted else _USUAL
+            seen = poses_of(found, keypoints, scores, skeleton_for(keypoints.shape[1], skeletons, usual), None)
+    seen = replace(seen, listed=np.array(numbers), named=path.is_dir())
+    return replace(seen, stated=Stated(up="z", conventional=True)) if lifted else seen
+
+
+def read_azure(path: Path) -> Sightings:
+    """In millimetres from the depth camera, with y down."""
+    content = read_json(path)
+    entries = content.get("frames") if isinstance(content, dict) else None
+    numbers, frames = _numbered_frames(path, entries, "bodies")
+    places, people, poses = _people(frames, "joint_positions", nested=True)
+    assert isinstance(entries, list)
+    first_us, last_us = _whole_numbers([entries[0], entries[-1]], "timestamp_usec").tolist()
+    with naming(path):
+        names = content.get("joint_names")
+        names = [str(name) for name in names] if isinstance(names, list) else SKELETONS["azure32"].joints
+        keypoints = np.stack(poses) if poses else np.empty((0, len(names), 3))
+        seen = named_poses(np.array(numbers)[places], keypoints, None, names, (), _whole_numbers(people, "body_id"))
+    fps = 1e6 * (numbers[-1] - numbers[0]) / (last_us - first_us) if 0 <= first_us < last_us else None
+    return replace(seen, listed=np.array(numbers), fps=fps)
+
+
+def _frame_files(folder: Path) -> Sequence[tuple[int, Path]]:
+    if not (files := numbered_files(folder, {".json"})):
+        raise InputError(f"{folder}: has no JSON files numbered by frame")
+    return files
+
+
+def _numbered_frames(path: Path, entries: Any, key: str) -> tuple[list[int], list[Frame]]:
+    if not isinstance(entries, list) or not entries:
+        raise InputError(f'{path}: expected a list of frames, each with "frame_id" and "{key}"')
+    numbers: list[int] = []
+    frames = []
+    for place, entry in enumerate(entries, 1):
+        where = f"{path}, entry {place}"
+        if not isinstance(entry, dict) or key not in entry:
+            raise InputError(f'{where}: expected a frame, with "frame_id" and "{key}"')
+        least = numbers[-1] + 1 if numbers else 0
+        numbers.append(_whole_numbers([entry], "frame_id").item())
+        if numbers[-1] < least:
+            raise InputError(f'{where}: "frame_id" must be a whole number from {least} up')
+        frames.append((where, entry[key]))
+    return numbers, frames
+
+
+def _people(frames: Sequence[Frame], key: str, nested: bool) -> tuple[list[int], list[dict], list[np.ndarray]]:
+    """For everybody with a pose under `key`: the place of their frame, their entry, and the pose."""
+    places, found = [], []
+    poses: list[np.ndarray] = []
+    for place, (where, people) in enumerate(frames):
+        if not isinstance(people, list) or not all(isinstance(person, dict) and key in person for person in people):
+            raise InputError(f'{where}: expected a list of people, each with "{key}"')
+        for person in (person for person in people if person[key]):
+            places.append(place)
+            found.append(person)
+            poses.append(_pose(person[key], poses, where, nested))
+    return places, found, poses
+
+
+def _whole_numbers(entries: Sequence[dict], key: str) -> np.ndarray:
+    """NOBODY where an entry has none."""
+    found = (re.fullmatch(r"([0-9]{1,18})(\.0)?", str(entry.get(key))) for entry in entries)
+    return np.array([int(match[1]) if match else NOBODY for match in found], np.int64)
+
+
+def _pose(values: Any, earlier: list[np.ndarray], where: str, nested: bool = False) -> np.ndarray:
+    """From a list for each joint, or else from one list of x, y, confidence, x, y, ..."""
+    expected = "a list of 2 or 3 for each joint" if nested else "three to a joint"
     try:
-        pose = np.array(values, np.float64).reshape(-1, 3)
+        pose = np.array(values, np.float64)
+        pose = pose.reshape(pose.shape[-2:] if nested else (-1, 3))
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{where}: keypoints must be numbers, three to a joint") from error
+        raise InputError(f"{where}: keypoints must be numbers, {expected}") from error
+    if pose.ndim != 2 or pose.shape[1] not in (earlier[0].shape[1:] if earlier else (2, 3)):
+        raise InputError(f"{where}: keypoints must be numbers, {expected}")
     if earlier and len(pose) != len(earlier[0]):
         raise InputError(f"{where}: has {len(pose)} joints, after people with {len(earlier[0])}")
     return pose
@@ -72,6 +189,7 @@ def _sightings(
     poses: list[np.ndarray],
     skeletons: Sequence[Skeleton],
     lists_all: bool,
+    ids: np.ndarray | None = None,
 ) -> Sightings:
     """`names` are those of frames, and `places` gives each pose's among them."""
     values = np.stack(poses) if poses else np.empty((0, 25, 3))
@@ -81,12 +199,10 @@ def _sightings(
         if max(numbers, default=0) >= 1 << 62:
             raise InputError("the names of its frames hold numbers too long to be frame numbers")
     frames = np.array(numbers, np.int64)
-    return Sightings(
-        frames[places],
-        frames if lists_all else None,
-        keypoints=values[..., :2],
+    return replace(
+        poses_of(frames[places], values[..., :2], values[..., 2], skeleton, ids),
         scores=values[..., 2],
-        skeleton=skeleton,
+        listed=frames if lists_all else None,
         fps=float(np.ptp(frames) / max(times_s)) if times_s and max(times_s) else None,
         named=True,
         example=(Path(names[0]).stem, numbers[0]) if names else None,

@@ -1,11 +1,14 @@
 """What every reader returns: a row per person and frame, as the file has it."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from features.errors import InputError
+from features.joint_names import skeleton_named
 from features.people import NOBODY, People
 from features.plausibility import CONVENTIONAL, Stated, sampled
 from features.skeletons import WITHOUT_FACE_AND_HANDS, Skeleton
@@ -16,6 +19,9 @@ MAX_CELLS = 5_000_000
 """Frames times people, in one clip."""
 MAX_PEOPLE = 256
 """In one frame."""
+
+_MOST_LEAPS = 0.02
+"""Ids that leap half a body's length in more of their steps than this are only places in a list."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +65,7 @@ class Sightings:
     def people(self, frames: np.ndarray, times_s: np.ndarray) -> People:
         """The people in the frames with these increasing numbers. Without ids, slots are in the file's order."""
         rows = np.flatnonzero(np.isin(self.frames, frames))
+        rows = rows if self.ids is None else rows[self.ids[rows] != NOBODY]  # those only mark an empty frame
         frame = np.searchsorted(frames, self.frames[rows])
         slot = _places_in_frame(frame) if self.ids is None else _steady_slots(frame, self.ids[rows])
         grid = (len(frames), int(slot.max(initial=0)) + 1)
@@ -85,6 +92,59 @@ class Sightings:
             assert self.boxes is not None
             people = People.from_boxes(times_s, spread(self.boxes).astype(np.float32), ids, teams)
             return replace(people, box_scores=scores)
+
+
+def poses_of(
+    frames: np.ndarray, keypoints: np.ndarray, scores: np.ndarray | None, skeleton: Skeleton, ids: np.ndarray | None
+) -> Sightings:
+    """A tracker's `ids` are kept if they do follow everybody. A joint without a confidence was put there by hand."""
+    frames = frames.astype(np.int64)
+    if frames.min(initial=0) < 0:
+        raise InputError("has frame numbers below 0")
+    if scores is not None:
+        scores = None if np.isnan(scores).all() else np.where(np.isnan(scores), 1, scores)
+    if ids is not None:
+        known = np.isfinite(keypoints).all(-1) & keypoints.any(-1) & (scores is None or scores > 0)
+        there = known.any(1)
+        joints = np.where(known[..., None], keypoints[..., :2], np.nan)[there]
+        ids = np.where(there, ids, NOBODY) if _follow_people(frames[there], ids[there], joints) else None
+    return Sightings(frames, ids=ids, keypoints=keypoints, scores=scores, skeleton=skeleton)
+
+
+def named_poses(
+    frames: np.ndarray,
+    keypoints: np.ndarray,
+    scores: np.ndarray | None,
+    names: Sequence[str],
+    skeletons: Sequence[Skeleton],
+    ids: np.ndarray | None = None,
+) -> Sightings:
+    """The same for joints that the file names."""
+    if keypoints.shape[1:] not in ((len(names), 2), (len(names), 3)):
+        raise InputError(f"names {len(names)} joints, but its poses have the shape {keypoints.shape[1:]}")
+    skeleton, places = skeleton_named(names, skeletons)
+    return poses_of(frames, keypoints[:, places], None if scores is None else scores[:, places], skeleton, ids)
+
+
+def ids_of_tracks(names: Sequence[str]) -> np.ndarray:
+    """The numbers in names such as track_0 and track_7. Other names count from 1, in alphabetical order."""
+    distinct = sorted({*names} - {""}, key=lambda name: (name.casefold(), name))
+    numbers = [re.fullmatch(r"\D*([0-9]{1,15})(\.0)?", name) for name in distinct]
+    ids = {match[0]: int(match[1]) for match in numbers if match}
+    if len({*ids.values()}) < len(distinct):
+        ids = {name: place for place, name in enumerate(distinct, 1)}
+    return np.array([ids.get(name, NOBODY) for name in names], np.int64)
+
+
+def _follow_people(frames: np.ndarray, ids: np.ndarray, joints: np.ndarray) -> bool:
+    order = np.lexsort((frames, ids))
+    same, steps = np.diff(ids[order]) == 0, np.diff(frames[order])
+    if not len(ids) or ids.min() < 0 or (steps[same] == 0).any():
+        return False
+    low, high = np.fmin.reduce(joints, axis=1)[order], np.fmax.reduce(joints, axis=1)[order]
+    leaps = np.abs(np.diff(low + high, axis=0)).max(1) / 2 > (high - low).max(1)[1:] / 2
+    following = same & (steps == 1)
+    return bool(leaps[following].sum() <= _MOST_LEAPS * following.sum())
 
 
 def _places_in_frame(frame: np.ndarray) -> np.ndarray:

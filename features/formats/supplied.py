@@ -10,14 +10,27 @@ import numpy as np
 from features.boxes import areas, overlaps, shared_areas
 from features.clips import Source, Supplied
 from features.errors import InputError
-from features.formats import arrays, cad, mmaction, mot, ntu, pose_json, sbu, volleyball
+from features.formats import (
+    arrays,
+    cad,
+    deeplabcut,
+    mmaction,
+    mot,
+    ntu,
+    pose_json,
+    pose_table,
+    sbu,
+    sleap,
+    ultralytics,
+    volleyball,
+)
 from features.formats.sightings import Sightings
 from features.formats.text import naming, stamp_of
 from features.formats.timing import timed
 from features.people import NOBODY, People
-from features.plausibility import correction_for
+from features.plausibility import LargerCopyError, correction_for
 from features.skeletons import Skeleton
-from features.video.reading import picture_size, picture_stretch
+from features.video.reading import frame_times, picture_size, picture_stretch
 
 VERSION = 1
 """Of what all formats share: timing, plausibility, and matching poses to boxes. Raise it as a reader's."""
@@ -33,13 +46,22 @@ class Reader:
 
 READERS: Mapping[str, Reader] = {
     "alphapose": Reader(lambda path, _, skeletons: pose_json.read_alphapose(path, skeletons), version=1),
+    "azure": Reader(lambda path, *_: pose_json.read_azure(path), version=1),
     "cad": Reader(lambda path, member, _: cad.read_cad(path, member), version=1),
+    "deeplabcut": Reader(lambda path, _, skeletons: deeplabcut.read_csv(path, skeletons), version=1),
+    "deeplabcut_h5": Reader(lambda path, _, skeletons: deeplabcut.read_h5(path, skeletons), version=1),
     "mmaction": Reader(mmaction.read_mmaction, version=1),
+    "mmpose": Reader(lambda path, _, skeletons: pose_json.read_mmpose(path, skeletons), version=1),
     "mot": Reader(lambda path, *_: mot.read_mot(path), version=1),
     "npz": Reader(lambda path, _, skeletons: arrays.read_npz(path, skeletons), version=1),
     "ntu": Reader(lambda path, *_: ntu.read_ntu(path), version=1),
     "openpose": Reader(lambda path, _, skeletons: pose_json.read_openpose(path, skeletons), version=1),
+    "poseflow": Reader(lambda path, _, skeletons: pose_json.read_poseflow(path, skeletons), version=1),
     "sbu": Reader(lambda path, *_: sbu.read_sbu(path), version=1),
+    "sleap": Reader(sleap.read_slp, version=1),
+    "sleap_analysis": Reader(lambda path, _, skeletons: sleap.read_analysis(path, skeletons), version=1),
+    "table": Reader(lambda path, _, skeletons: pose_table.read_table(path, skeletons), version=1),
+    "ultralytics": Reader(ultralytics.read_labels, version=1),
     "volleyball_boxes": Reader(lambda path, member, _: volleyball.read_key_boxes(path, member), version=1),
     "volleyball_tracks": Reader(lambda path, member, _: volleyball.read_tracks(path, member), version=1),
 }
@@ -63,9 +85,27 @@ def read_supplied(source: Source, skeletons: Sequence[Skeleton] = ()) -> People:
     return people if source.poses is None else _with_poses(people, _linked(source.poses, source, skeletons))
 
 
-def read_as_written(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton] = ()) -> People:
-    """One of the source's files, without finding identities where it has none. That is enough to check it."""
-    return _people(_sightings(supplied, source, skeletons), source, supplied.path)
+def read_as_written(
+    supplied: Supplied, source: Source, skeletons: Sequence[Skeleton] = (), guessed: list[str] | None = None
+) -> People:
+    """One of the source's files, without finding identities where it has none. That is enough to check it.
+
+    Its path is added to `guessed` if the shape of its picture had to be guessed.
+    """
+    return _people(_sightings(supplied, source, skeletons), source, supplied.path, guessed)
+
+
+def for_poses_alone(source: Source, skeletons: Sequence[Skeleton] = ()) -> Source:
+    """For a model that looks at nothing else, poses from a larger copy of the video do as well without it."""
+    if source.video and source.poses and not source.tracks:
+        try:
+            read_as_written(source.poses, source, skeletons)
+        except LargerCopyError:
+            times_s = frame_times(source.video, source.fps)
+            return replace(source, video=None, fps=(len(times_s) - 1) / times_s[-1] if times_s[-1] else source.fps)
+        except InputError:  # Reading the clip will say so.
+            pass
+    return source
 
 
 def _linked(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -> People:
@@ -76,7 +116,7 @@ def _linked(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -
     return link_people(people) if seen.ids is None else people
 
 
-def _people(seen: Sightings, source: Source, path: str) -> People:
+def _people(seen: Sightings, source: Source, path: str, guessed: list[str] | None = None) -> People:
     """The whole file is judged, so that all its spans are read alike."""
     people = timed(seen, source, path)
     stated = seen.stated
@@ -84,7 +124,10 @@ def _people(seen: Sightings, source: Source, path: str) -> People:
         (width, height), (wider, taller) = picture_size(source.video), picture_stretch(source.video)
         stated = replace(stated, video_size=(width, height), size=stated.size or (width / wider, height / taller))
     with naming(path):
-        return correction_for(seen.sample, stated).applied(people)
+        correction = correction_for(seen.sample, stated)
+    if correction.is_guess and guessed is not None:
+        guessed.append(path)
+    return correction.applied(people)
 
 
 def _sightings(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -> Sightings:

@@ -14,6 +14,7 @@ Row = TypeVar("Row")
 
 MAX_BYTES = 1 << 30
 _COMMENT = re.compile("#(?![A-Z/]{3})")  # and not a spreadsheet's #N/A or #DIV/0!
+_QUOTED = re.compile(r'"[-+]?\d+,[\d.]+"')
 _LARGEST_WHOLE = 1 << 53  # beyond this, floats skip whole numbers
 
 
@@ -46,10 +47,11 @@ def read_json(path: Path, limit: int = MAX_BYTES) -> Any:
 def rows_of(path: Path) -> Iterator[tuple[str, list[str]]]:
     """The fields of each line that has any, after "file, line n" for messages.
 
-    Semicolons, tabs, commas or else spaces separate fields. Between semicolons or tabs, a comma is a decimal mark.
+    Semicolons, tabs, commas or else spaces separate fields. Between semicolons or tabs, or in quotes, a
+    comma is a decimal mark.
     """
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        line = line.replace('"', "").strip().rstrip(",; \t")
+        line = _QUOTED.sub(lambda cell: cell[0].replace(",", "."), line).replace('"', "").strip().rstrip(",; \t")
         if line and not _COMMENT.match(line):
             separator = next((each for each in ";\t," if each in line), None)
             fields = [field.strip().replace(",", ".") for field in line.split(separator)]
@@ -89,7 +91,7 @@ def naming(path: str | Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error
 
 
 def stamp_of(path: Path) -> int:

@@ -111,7 +111,7 @@ def _seek(container: InputContainer, stream: av.VideoStream, timeline: Timeline,
     spare = timeline.key_frames[keys[-2]]
     if not timeline.counted:
         container.seek(int(timeline.marks[keys[-2]]), stream=stream)
-    elif is_broadcast(container):
+    elif is_broadcast(container) or timeline.bare:
         container.seek(spare.offset or 0, stream=stream, unsupported_byte_offset=True)
     else:
         container.seek(spare.dts or spare.pts or 0, stream=stream)

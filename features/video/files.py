@@ -2,10 +2,11 @@
 
 import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -13,7 +14,11 @@ from features.clips import Source
 from features.errors import InputError
 from features.video.numbering import last_number, numbers_and_times
 
-VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"})
+VIDEO_SUFFIXES = frozenset(
+    {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
+    | {".264", ".265", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".ogv"}
+)
+"""Taken for video unopened, so that a damaged one is reported. Other files are judged by their content."""
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 
 DEFAULT_FPS = 30.0
@@ -26,6 +31,9 @@ MAX_PIXELS = 8192 * 8192
 """Per frame. Twice 8K video."""
 
 _ROUNDING_S = 1e-6
+
+More = ParamSpec("More")
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,27 +54,43 @@ class FrameFolder:
 
 def frame_folder(folder: str | Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> FrameFolder:
     """Suffixes are in lower case, with their dot. Hidden files are passed over, and so are files without a number,
-    unless no file has one.
+    unless no file has one."""
+    return _list_frames(Path(folder), frozenset(suffixes))
 
-    A long recording is cut into many clips, so the list is kept until the folder changes.
+
+def per_listing(
+    work_out: Callable[Concatenate[Path, Sequence[str], More], Found],
+) -> Callable[Concatenate[Path, More], Found]:
+    """Gives a function the names in its folder, less hidden ones, and keeps its result until the folder changes.
+
+    A long recording is cut into many clips, and a folder holds many recordings.
     """
-    try:
-        status = Path(folder).stat()
-        # A second change within one tick of the file system's clock would leave the folder's times as they are.
-        tick_s = 0.05 if status.st_mtime_ns % 10**7 else 2.0
-        listed = _list_frames if abs(time.time() - status.st_mtime) > tick_s else _list_frames.__wrapped__
-        return listed(Path(folder), frozenset(suffixes), (status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from error
-    except InputError as error:
-        raise InputError(f"{folder}: {error}") from error
+
+    @lru_cache(maxsize=32)
+    def listed(folder: Path, state: tuple[int, ...], *more: Any) -> Found:
+        with os.scandir(folder) as entries:
+            names = sorted(entry.name for entry in entries if not entry.name.startswith("."))
+        return work_out(folder, names, *more)  # type: ignore[call-arg]
+
+    def kept(folder: Path, /, *more: More.args, **_: More.kwargs) -> Found:
+        try:
+            status = folder.stat()
+            # A second change within one tick of the file system's clock would leave the folder's times as they are.
+            tick_s = 0.05 if status.st_mtime_ns % 10**7 else 2.0
+            settled = abs(time.time() - status.st_mtime) > tick_s
+            state = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+            return (listed if settled else listed.__wrapped__)(folder, state, *more)  # type: ignore[arg-type]
+        except OSError as error:
+            raise InputError(f"{folder}: {error.strerror}") from error
+        except InputError as error:
+            raise InputError(f"{folder}: {error}") from error
+
+    return kept
 
 
-@lru_cache(maxsize=32)
-def _list_frames(folder: Path, suffixes: frozenset[str], state: tuple[int, ...]) -> FrameFolder:
-    with os.scandir(folder) as entries:
-        names = [entry.name for entry in entries if entry.name.lower().endswith(tuple(suffixes))]
-    names = [name for name in names if not name.startswith(".")]
+@per_listing
+def _list_frames(folder: Path, names: Sequence[str], suffixes: frozenset[str]) -> FrameFolder:
+    names = [name for name in names if name.lower().endswith(tuple(suffixes))]
     names = [name for name in names if last_number(name) is not None] or names
     numbers, times_s = numbers_and_times(names)
     order = np.argsort(numbers)

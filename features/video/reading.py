@@ -61,8 +61,9 @@ def frame_times(path: str | Path, fps: float | None = None) -> np.ndarray:
         return (folder.numbers - folder.numbers[0]).astype(float) / (fps or DEFAULT_FPS)
     from features.video.timeline import timeline_of  # Only video files need PyAV.
 
-    times_s = timeline_of(Path(path)).times_s
-    if len(times_s) - 1 <= MAX_FPS * times_s[-1]:
+    timeline = timeline_of(Path(path))
+    times_s = timeline.times_s
+    if len(times_s) - 1 <= MAX_FPS * times_s[-1] and not (timeline.bare and fps):
         return times_s.copy()
     if fps is None:
         rate = (len(times_s) - 1) / times_s[-1]

@@ -61,6 +61,8 @@ class Timeline:
     container: str
     codec: str
     pixel_format: str
+    bare: bool
+    """Whether it is a codec's stream without a container, and so without timestamps."""
 
     @cached_property
     def picture(self) -> Picture:
@@ -110,11 +112,11 @@ class _H264Fields:
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def open_video(path: Path, **options: str) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """The file and its picture stream. Whatever FFmpeg fails on inside the block becomes an InputError."""
     try:
         # A playlist under a video's name must not make FFmpeg open the network.
-        with av.open(path.absolute(), options={"protocol_whitelist": "file"}) as container:
+        with av.open(path.absolute(), options={**options, "protocol_whitelist": "file"}) as container:
             cover = av.stream.Disposition.attached_pic
             streams = [stream for stream in container.streams.video if not stream.disposition & cover]
             if not streams:
@@ -169,6 +171,7 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
         stored, stamps = [stored[0], *stored[leading + 1 :]], np.delete(stamps, slice(1, leading + 1))
         clock = np.array([each.dts for each in stored], float) if broadcast else stamps
         # The codec's own rate comes first, since FFmpeg's guess is far off where few frames have a stamp.
+        bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
         rates = (float(rate or 0) for rate in (codec.framerate, stream.average_rate, stream.guessed_rate))
         step = 1 / next((rate for rate in rates if 0 < rate <= MAX_FPS), DEFAULT_FPS) / float(unit_s)
         jump = max(_JUMP_S / float(unit_s), 2 * MAX_REORDERED * step) if broadcast else np.inf
@@ -193,6 +196,7 @@ def _read_timeline(path: Path, size: int, changed_ns: int) -> Timeline:
             container=container.format.name.partition(",")[0],
             codec=codec.name,
             pixel_format=codec.pix_fmt or "",
+            bare=bare,
         )
 
 

@@ -12,6 +12,7 @@ import torch
 from features.clips import Source
 from features.errors import InputError
 from features.formats.recognise import people_from_arrays, source_for
+from features.formats.supplied import for_poses_alone
 from features.people import People
 from features.plausibility import plausible
 from features.skeletons import SKELETONS, Skeleton
@@ -71,7 +72,7 @@ class Reader:
         source = clip if isinstance(clip, Source) else source_for(os.fspath(clip), fps)
         if source.video and not source.poses and not self._reads_video:
             raise InputError(f"{source.video}: the model was trained on 3D poses, and a video gives no depth")
-        return source
+        return for_poses_alone(source, self.saved.skeletons) if self.settings.streams == (POSE,) else source
 
     def skeleton(self, name: str | None, shape: tuple[int, ...] = ()) -> Skeleton | None:
         """By name; without one, that of the training clips if keypoints of this shape can have it."""

@@ -11,7 +11,8 @@ from features.clips import Source, Supplied
 from features.datasets.checks import check_dataset
 from features.errors import InputError
 from features.formats.supplied import READERS, read_supplied
-from tests.features import trees
+from tests.features import pose_writers, trees
+from tests.features.figures import walkers, with_depth
 
 ROUNDS = int(os.environ.get("HLSTCM_FUZZ_ROUNDS", 100))
 TOKENS = (
@@ -62,6 +63,16 @@ def sample(kind, folder):
         file = trees.write_npz(path, joints[:1, :1], scores=np.ones((1, 1, 17)), skeleton="coco17", fps=9)
     elif kind == "openpose":
         file = min(trees.write_openpose(path, joints).iterdir())
+    elif kind == "azure":
+        file = pose_writers.azure(path, with_depth(walkers("azure32", 2)).round(3))
+    elif kind == "mediapipe":
+        file, kind = pose_writers.mediapipe(path, walkers("blazepose33", 3)), "table"
+    elif kind == "rows_of_joints":
+        rows = [[*at[:2], pose_writers.COCO[at[2]], *joints[at], at[0] / 10] for at in np.ndindex(2, 2, 7)]
+        file, kind = pose_writers.write_rows(path, [["frame", "track", "joint", "x", "y", "time"], *rows]), "table"
+    elif kind in pose_writers.WRITERS:
+        file = pose_writers.WRITERS[kind](path, walkers(frames=3))
+        file = min(file.iterdir()) if file.is_dir() else file
     else:
         file = trees.write_alphapose(path, joints)
     supplied = Supplied(str(path), kind, member)
@@ -69,7 +80,7 @@ def sample(kind, folder):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("kind", READERS)
+@pytest.mark.parametrize("kind", [*READERS, "mediapipe", "rows_of_joints"])
 def test_a_damaged_file_gives_people_or_an_input_error(kind, tmp_path):
     source, file = sample(kind, tmp_path)
     assert read_supplied(source).present.any()

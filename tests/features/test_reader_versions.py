@@ -2,24 +2,34 @@
 
 import hashlib
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 
 from features.clips import Source, Supplied
 from features.formats.supplied import READERS, VERSION, read_supplied
-from tests.features import trees
+from tests.features import pose_writers, trees
 from tests.features.figures import SIZE, walkers, with_depth
 
 GOLDEN = {
     "alphapose": (1, 1, "ba65447e2571"),
+    "azure": (1, 1, "b84503f243bb"),
     "cad": (1, 1, "067454a00d6f"),
+    "deeplabcut": (1, 1, "ba65447e2571"),
+    "deeplabcut_h5": (1, 1, "ba65447e2571"),
     "mmaction": (1, 1, "dc72e45b5b0e"),
+    "mmpose": (1, 1, "ba65447e2571"),
     "mot": (1, 1, "3e19c17eafc1"),
     "npz": (1, 1, "82ef4aa6b155"),
     "ntu": (1, 1, "dc72e45b5b0e"),
     "openpose": (1, 1, "ba65447e2571"),
+    "poseflow": (1, 1, "ba65447e2571"),
     "sbu": (1, 1, "7e275857bcb8"),
+    "sleap": (1, 1, "ba65447e2571"),
+    "sleap_analysis": (1, 1, "ba65447e2571"),
+    "table": (1, 1, "ba65447e2571"),
+    "ultralytics": (1, 1, "ba65447e2571"),
     "volleyball_boxes": (1, 1, "640ea9a507e0"),
     "volleyball_tracks": (1, 1, "c6bf397a85e2"),
 }
@@ -44,6 +54,8 @@ def source_of(kind, folder):
         return Source(str(folder / "frames"), Supplied(str(trees.write(path, boxes[kind])), kind, "11"), poses)
     kinect = with_depth(walkers("ntu25", 12)) * [1, -1, 1]
     {
+        **{name: partial(write, path, joints) for name, write in pose_writers.WRITERS.items()},
+        "azure": lambda: pose_writers.azure(path, with_depth(walkers("azure32", 12))),
         "alphapose": lambda: trees.write_alphapose(path, joints),
         "mmaction": lambda: path.write_bytes(
             pickle.dumps([{"frame_dir": "a", "label": 0, "keypoint": kinect.swapaxes(0, 1)}])
