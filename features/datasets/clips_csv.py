@@ -187,7 +187,10 @@ class _RowReader:
             self.faults.append(f'the actor {actor} is not one of the people "{row["people"]}"')
         source = replace(source, poses=for_video(poses.poses, source.video) if poses else source.poses)
         source = replace(source, tracks=Supplied(str(tracks), "mot")) if tracks else source
-        source = replace(source, named_actors=bool(actors or row["actor"]) and source.needs_tracking)
+        # Ids are those of the whole recording, so all of it is tracked, or all its poses are linked.
+        is_part = source.start_s is not None or source.end_s is not None
+        found_by_us = source.needs_tracking or (is_part and not source.tracks)
+        source = replace(source, named_actors=bool(actors or row["actor"]) and found_by_us)
         name = row["path"] if self.folder == self.base else path_from(self.base, located(self.folder, row["path"]))
         clip = Clip(_clip_id(name, source, actors), row["label"], "", source, actors, actor)
         groups = tuple(row[name] for name in self.columns.groups if row[name])

@@ -1,5 +1,6 @@
 """A clip's own boxes and poses, as People."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -30,6 +31,7 @@ from features.formats.timing import timed
 from features.people import NOBODY, People
 from features.plausibility import LargerCopyError, correction_for
 from features.skeletons import Skeleton
+from features.video.files import span
 from features.video.reading import frame_times, picture_size, picture_stretch
 
 VERSION = 1
@@ -113,7 +115,23 @@ def _linked(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -
 
     seen = _sightings(supplied, source, skeletons)
     people = _people(seen, source, supplied.path)
+    if seen.ids is None and source.named_actors and people.present.any():
+        # The user knows people by the ids that they have in the whole recording.
+        whole = _linked_whole(supplied, whole_of(source), tuple(skeletons), stamp_of(Path(supplied.path)))
+        stop = span(whole.times_s, None, source.end_s).stop
+        own = replace(whole.at(slice(stop - people.frames, stop)), times_s=people.times_s)
+        return own.rearranged(np.tile(np.flatnonzero(own.present.any(0)), (own.frames, 1)))
     return link_people(people) if seen.ids is None else people
+
+
+def whole_of(source: Source) -> Source:
+    """All its recording, on the clock of spans, which also counts empty frames that a file leaves out at its start."""
+    return replace(source, start_s=None, end_s=math.inf, named_actors=False)
+
+
+@lru_cache(maxsize=2)
+def _linked_whole(supplied: Supplied, source: Source, skeletons: tuple[Skeleton, ...], stamp: int) -> People:
+    return _linked(supplied, source, skeletons)
 
 
 def _people(seen: Sightings, source: Source, path: str, guessed: list[str] | None = None) -> People:

@@ -106,11 +106,14 @@ def span_of(tracked: People, source: Source) -> People:
 
 
 def write_tracks(
-    source: Source, path: str | Path, settings: TrackSettings, on_progress: Callable[[float], object] | None = None
+    source: Source,
+    path: str | Path | None,
+    settings: TrackSettings,
+    on_progress: Callable[[float], object] | None = None,
 ) -> People:
     """Tracks a recording, tidies it and writes every frame as MOTChallenge text. Returns the tidied key frames.
 
-    `on_progress` is told the share that is done.
+    Without a `path` nothing is written. `on_progress` is told the share that is done.
     """
     source = tracked_part(replace(source, named_actors=True))
     times_s, done = frame_times(str(source.video), source.fps), count(1)
@@ -118,6 +121,13 @@ def write_tracks(
     ((_, people),) = Tracker(settings).track([source], on_progress and (lambda: on_progress(min(next(done) / keys, 1))))
     if isinstance(people, InputError):
         raise people
-    # In the video's pixels as they are stored, like the boxes of any other tool.
-    write_mot(replace(people, boxes=people.boxes / np.tile(picture_stretch(str(source.video)), 2)), times_s, path)
+    if path:
+        write_boxes(people, source, path)
     return people
+
+
+def write_boxes(people: People, source: Source, path: str | Path) -> None:
+    """For every frame of a whole recording. In a video's pixels as they are stored, like any other tool's boxes."""
+    times_s = frame_times(source.video, source.fps) if source.video else people.times_s
+    stretch = picture_stretch(source.video) if source.video else (1, 1)
+    write_mot(replace(people, boxes=people.boxes / np.tile(stretch, 2)), times_s, path)

@@ -135,7 +135,9 @@ def test_a_mot_sequence_gives_its_own_frame_rate(settings, tmp_path):
 def test_the_command_writes_tracks_and_refuses_a_bad_output_before_any_work(settings, tmp_path):
     video, out = tmp_path / "clip.mp4", tmp_path / "new" / "tracks.txt"
     write_video(video, [backdrop(128, 96)] * 4, 10)
-    assert "track(s)" in run("hlstcm", "track", video, "--out", out, "--detector", settings.detector)
+    shown = "--overlay", tmp_path / "ids.mp4"
+    assert "track(s)" in run("hlstcm", "track", video, "--out", out, *shown, "--detector", settings.detector)
+    assert len(list(read_frames(Source(str(shown[1]))))) == 4
     assert set(np.loadtxt(out, delimiter=",")[:, 0]) == {1, 2, 3, 4}
     for place, cause in {out: "exists already", out.parent: "is a folder", video: "is an input"}.items():
         assert cause in run("hlstcm", "track", video, "--out", place, "--detector", "no such detector", ok=False)
