@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Any
 
 from features.annotations.export import Export
@@ -144,7 +145,7 @@ def _details(variables: Mapping[str, object]) -> dict[str, object]:
 
 
 def _add(export: Export, observation: _Observation) -> None:
-    recordings = []
+    recordings: list[Path | None] = []
     for path in observation.media:
         recordings.append(None)
         with export.at(observation.place) as where:

@@ -98,7 +98,8 @@ def eaf_bytes(folder: Path, recording: Path, annotations: Sequence[Annotation], 
     if fps:
         SubElement(header, "PROPERTY", NAME="fps").text = str(fps)
     order = SubElement(root, "TIME_ORDER")
-    ids, slots = itertools.count(1), []
+    ids = itertools.count(1)
+    slots: list[tuple[int, str]] = []
 
     def add(tier: Element, tag: str, value: str, **attributes: str) -> str:
         name = f"a{next(ids)}"

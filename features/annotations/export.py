@@ -81,7 +81,7 @@ class Export:
         part: str = "",
     ) -> None:
         """An event or, with neither label nor span, a recording that was annotated. `part` is of the file."""
-        times = {name: f"{time_s:.6f}" for name, time_s in zip(("start_s", "end_s"), span_s, strict=False)}
+        times = {name: round(time_s, 6) for name, time_s in zip(("start_s", "end_s"), span_s, strict=False)}
         given = {**details, "label": label, "start_s": "", "end_s": "", **times}
         cells = {name: "" if value is None else plain(str(value)) for name, value in given.items()}
         if span_s and not cells["label"]:

@@ -56,9 +56,9 @@ class Finder:
         # Failing its name, a video of the same stem: browsers play few formats, so tools are often given a copy.
         for exact in (True, False):
             for place in self._places(folder):
-                for name in map(Path, names):
-                    alike = self._listing(place).get(_key(name.stem), [])
-                    alike = [each for each in alike if (_key(each.name) == _key(name.name) if exact else _plays(each))]
+                for file in map(Path, names):
+                    alike = self._listing(place).get(_key(file.stem), [])
+                    alike = [each for each in alike if (_key(each.name) == _key(file.name) if exact else _plays(each))]
                     if alike:
                         return _nearest(alike, parents, folder)
         name = names[-1][-100:] if names else ""
@@ -71,6 +71,8 @@ class Finder:
             for stem in stems:
                 if alike := [each for each in self._listing(place).get(_key(stem), []) if _plays(each)]:
                     return _nearest(alike, [], file.parent)
+        if (frames := file.with_suffix("")).is_dir():
+            return frames
         near = [path for paths in self._listing(file.parent).values() for path in paths if _plays(path)]
         if alone and len({path.parent / video_name(path.stem) for path in near}) == 1:
             return _nearest(near, [], file.parent)

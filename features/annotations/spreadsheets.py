@@ -74,7 +74,7 @@ def _lines(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[st
     csv.field_size_limit(MAX_BYTES)  # Label Studio puts all of a recording's events in one cell.
     # The empty line at the end is a row of its own, unless a quote was never closed.
     reader = csv.reader(io.StringIO(text + "\n\n", newline=""), delimiter=delimiter, skipinitialspace=True)
-    first, last, cells = 1, 0, []
+    first, last, cells = 1, 0, list[str]()
     try:
         for following in reader:
             if cells:

@@ -235,3 +235,10 @@ def test_other_tables_are_not_taken_for_elans(text, data):
 def test_vias_table_survives_a_spreadsheet(data):
     saved = exports.table(csv.reader(SAMPLES["via.csv"].splitlines()), ";")
     assert listed(read(write(data / "a.csv", saved))) == EVENTS
+
+
+def test_a_choice_for_the_whole_video_labels_a_clip(data):
+    task = studio_task() | {
+        "annotations": [{"result": [{"from_name": "a", "type": "choices", "value": {"choices": ["hug"]}}]}]
+    }
+    assert listed(read(write(data / "a.json", json.dumps([task])), events=False)) == [(ONE, "hug", None, None)]

@@ -99,6 +99,7 @@ def track(
 
 def _with_people(recording: Path, fps: float | None, tracks: Path | None, poses: Path | None, beside: bool) -> Source:
     """The source that a table's row with this `path`, `tracks` and `poses` has."""
+    from features.formats.pose_files import for_video
     from features.formats.recognise import source_for
 
     source = source_for(recording, fps)
@@ -106,7 +107,7 @@ def _with_people(recording: Path, fps: float | None, tracks: Path | None, poses:
         if tracks or poses:
             raise InputError(f"{recording}: --tracks and --poses go with a video, and this is not one")
         return source
-    own = source_for(poses).poses if poses else source.poses if beside else None
+    own = for_video(source_for(poses).poses, source.video) if poses else source.poses if beside else None
     if poses and not own:
         raise InputError(f"{poses}: holds no poses")
     return replace(source, poses=own, tracks=Supplied(str(tracks), "mot") if tracks else None)
