@@ -186,7 +186,7 @@ def _paired(export: Export, observation: _Observation) -> list[tuple[_Coded, flo
         for start, stop in zip(own[::2], [*own[1::2], None], strict=False):
             if not stop or start.status == "STOP" or stop.status == "START":
                 with export.at(start.place):
-                    raise InputError(f'"{start.behaviour}" lacks its START or its STOP; pair the events in BORIS')
+                    raise InputError(f'"{start.behaviour!s:.80}" lacks its START or its STOP; pair them in BORIS')
                 break
             events.append((start, start.times_s[0], stop.times_s[0]))
     return events

@@ -18,9 +18,10 @@ from features.annotations.annotation import plain
 from features.annotations.elan import recording_of
 from features.annotations.export import Export
 from features.annotations.media import path_in
-from features.annotations.spreadsheets import CLOCK, DELIMITERS, column_name, header_in, seconds_in, tidied
+from features.annotations.spreadsheets import CLOCK, column_name, header_in, seconds_in, tidied
 from features.annotations.tiers import Mark, add_marks
 from features.errors import InputError
+from features.formats.cells import NO_DATA
 from features.video.files import VIDEO_SUFFIXES
 
 _FORMATS = {  # in ELAN's order
@@ -98,7 +99,7 @@ def read_elan_text(export: Export, text: str) -> None:
                     eaf = cells[0].removeprefix("#")
                 elif not media or media.lower().endswith(".wav"):
                     media, offset_ms = linked[1], int(linked[2])
-            elif not cells[0].startswith("#") and sum(map(_is_time, cells)) > (0 if marks else 1):
+            elif not NO_DATA.match(cells[0]) and sum(map(_is_time, cells)) > (0 if marks else 1):
                 raise InputError("the times are not as on the other lines, or their columns disagree")
             elif marks and cells[0].endswith('"'):
                 raise InputError("the cell above holds a line break; remove it")
@@ -173,7 +174,7 @@ def _by_header(text: str) -> _Layout | None:
 
 def _by_content(text: str) -> _Layout | None:
     """The layout with the most columns of times that fits most lines."""
-    for delimiter in sorted(DELIMITERS, key=lambda each: each != "\t"):
+    for delimiter in "\t,;|":
         lines = [cells for _, cells in islice(_lines(text, delimiter), 2 * _SAMPLE)]
         timed = [cells for cells in lines if sum(map(_is_time, cells)) > 1][:_SAMPLE]
         above = takewhile(lambda cells: sum(map(_is_time, cells)) < 2, lines)

@@ -10,16 +10,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from features.errors import InputError
+from features.formats.cells import GROUPED, NO_DATA, first_row
 
 Row = Sequence[str | float | None]
 
 MAX_BYTES = 256 << 20
-DELIMITERS = ",;\t|"
 CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 _HEADER_WITHIN = 100  # lines; above it may stand a title, or BORIS's account of the observation
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")  # such as 1,200.5 or 1.200,5
 _FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
 _NUMBER_OR_DATE = re.compile(r"'*((?!(0|[1-9]\d{0,10})$)\d[\d.,:/%e+-]*|true|false)", re.IGNORECASE)
 
@@ -44,16 +43,15 @@ def column_name(heading: str) -> str:
 
 def header_in(text: str, fits: Callable[[Sequence[str]], object]) -> Sheet | None:
     """A sheet without its rows. The delimiter is whichever gives a line the names that `fits` accepts."""
-    for number, line in zip(range(1, _HEADER_WITHIN + 1), io.StringIO(text, newline=""), strict=False):
-        for delimiter in DELIMITERS:
-            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            if fits(names := [column_name(cell) for cell in cells]):
-                return Sheet(delimiter, number, names)
-    return None
+    lines = (line[:10_000] for line in io.StringIO(text, newline=""))
+    if not (found := first_row(lines, lambda cells: fits([column_name(cell) for cell in cells]), _HEADER_WITHIN)):
+        return None
+    (number, cells), delimiter = found
+    return Sheet(delimiter, number, [column_name(cell) for cell in cells])
 
 
 def read_sheet(path: Path, text: str, fits: Callable[[Sequence[str]], object], key: str) -> Sheet:
-    """`header_in` must find a header. A row that starts with # is a comment, unless it fills the column `key`."""
+    """A row that starts with # or "Total" is passed over, unless it fills the column `key`."""
     sheet = header_in(text, fits)
     if sheet is None:
         raise InputError(f"{path}: has no header")
@@ -61,7 +59,7 @@ def read_sheet(path: Path, text: str, fits: Callable[[Sequence[str]], object], k
         row = dict(zip(sheet.names, cells + [""] * len(sheet.names), strict=False))
         if line <= sheet.header_line:
             sheet.above.append(cells)
-        elif not any(cells) or (cells[0].startswith("#") and not row.get(key)):
+        elif not any(cells) or (NO_DATA.match(cells[0]) and not row.get(key)):
             continue
         elif any(cells[len(sheet.names) :]):
             sheet.faults[line] = f"more cells than columns; quote a cell that holds {sheet.delimiter!r}"
@@ -95,7 +93,7 @@ def tidied(cell: str) -> str:
 def seconds_in(cell: str) -> float | None:
     """Of a number, with either decimal mark, or of [h:]m:ss."""
     cell = unicodedata.normalize("NFKC", cell)
-    if grouped := _GROUPED.fullmatch(cell):
+    if grouped := GROUPED.fullmatch(cell):
         cell = cell.replace(grouped[1], "")
     if clock := CLOCK.fullmatch(cell):
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))

@@ -19,14 +19,16 @@ HEADER_WITHIN = 20
 """Lines. Above it may stand a title."""
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_NO_DATA = re.compile(r"#(?![A-Z/]{3})|(?i:total|sum|mean|average)\W*$")
+NO_DATA = re.compile(r"#(?![A-Z/]{3})|(?i:total|sum|mean|average)\W*$")
 _BLANK = frozenset({"", "na", "n/a", "#n/a", "none", "null", "-"})
-_GROUPED = re.compile(r"[-+]?\d{1,3}([.,' \xa0\u202f])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
+GROUPED = re.compile(r"[-+]?\d{1,3}([.,' \xa0\u202f])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 
 
-def first_row(lines: Iterable[str], is_first: Callable[[Sequence[str]], bool]) -> tuple[Row, str] | None:
+def first_row(
+    lines: Iterable[str], is_first: Callable[[Sequence[str]], object], within: int = HEADER_WITHIN
+) -> tuple[Row, str] | None:
     """The row at which the table starts, and the delimiter that makes it so."""
-    for number, line in enumerate(islice(lines, HEADER_WITHIN), 1):
+    for number, line in enumerate(islice(lines, within), 1):
         for delimiter in (each for each in ";\t|," if each in line):
             try:
                 cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
@@ -50,7 +52,7 @@ def table_rows(path: Path, is_first: Callable[[Sequence[str]], bool], expected: 
         width, cells = len(first[1]), []
         try:
             for cells in reader:
-                if any(map(str.strip, cells)) and not _NO_DATA.match(cells[0]):
+                if any(map(str.strip, cells)) and not NO_DATA.match(cells[0]):
                     if any(map(str.strip, cells[width:])) or (len(cells) == 1 and not cells[0].strip().isdigit()):
                         raise csv.Error(f"has {len(cells)} cell(s), and the first row {width}")
                     yield first[0] + reader.line_num, cells
@@ -77,7 +79,7 @@ def numbers_in(path: Path, rows: Iterable[Row], places: Sequence[int]) -> np.nda
 def number_in(cells: Sequence[str], place: int, where: str) -> float:
     """A lone comma is a decimal mark."""
     text = cells[place].strip().replace("\u2212", "-") if place < len(cells) else ""
-    if grouped := _GROUPED.fullmatch(text):
+    if grouped := GROUPED.fullmatch(text):
         text = text.replace(grouped[1], "")
     try:
         return np.nan if text.lower() in _BLANK else float(text.replace(",", "."))

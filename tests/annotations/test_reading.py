@@ -45,7 +45,7 @@ def test_a_damaged_file_gives_events_or_one_line_that_names_it(name, data):
             problems = read(data / name).problems
         except InputError as error:
             problems = [str(error)]
-        assert all(name in each and each.isprintable() and len(each) < 600 for each in problems)
+        assert all(name in each and each.isprintable() and len(each) < 600 for each in problems), problems
         refused += bool(problems)
     assert refused
 
