@@ -85,7 +85,7 @@ def _side_and_part(joint: str) -> tuple[str, str]:
 @cache
 def _spellings() -> dict[str, str]:
     """In lower case, without separators."""
-    found = {}
+    found: dict[str, str] = {}
     for joint in _JOINTS:
         side, part = _side_and_part(joint)
         for word in (part, *_OTHER_SPELLINGS.get(part, "").split()):

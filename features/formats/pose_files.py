@@ -100,7 +100,7 @@ def files_by_video(folder: Path, names: Sequence[str]) -> Mapping[str, Sequence[
     files.sort(key=lambda file: re.sub("[0-9]+", lambda number: number[0].zfill(20), file.stem), reverse=True)
     files.sort(key=lambda file: (not file.stem.endswith("filtered"), SUFFIXES.index(file.suffix.lower())))
     # A SLEAP project numbers its videos, of which two may have one name.
-    places = defaultdict(set)
+    places: dict[str, set[str | None]] = defaultdict(set)
     for match in filter(None, (_tagged(file.stem) for file in files)):
         places[video_name(match.string)] |= {match.groupdict().get("place")} - {None}
     found = defaultdict(list)

@@ -77,8 +77,8 @@ def read_mmpose(path: Path, skeletons: Sequence[Skeleton] = ()) -> Sightings:
     """The inferencer's file for a video or its folder for pictures, or a demo script's file, which names the joints."""
     names = None
     if path.is_dir():
-        numbers, files = zip(*_frame_files(path), strict=True)
-        frames = [(str(file), read_json(file)) for file in files]
+        files = _frame_files(path)
+        numbers, frames = [number for number, _ in files], [(str(file), read_json(file)) for _, file in files]
     else:
         content = read_json(path)
         if isinstance(content, dict):
@@ -175,7 +175,7 @@ def _pose(values: Any, earlier: list[np.ndarray], where: str, nested: bool = Fal
         pose = pose.reshape(pose.shape[-2:] if nested else (-1, 3))
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{where}: keypoints must be numbers, {expected}") from error
-    if pose.ndim != 2 or pose.shape[1] not in (earlier[0].shape[1:] if earlier else (2, 3)):
+    if pose.ndim != 2 or pose.shape[-1] not in (earlier[0].shape[1:] if earlier else (2, 3)):
         raise InputError(f"{where}: keypoints must be numbers, {expected}")
     if earlier and len(pose) != len(earlier[0]):
         raise InputError(f"{where}: has {len(pose)} joints, after people with {len(earlier[0])}")

@@ -135,7 +135,7 @@ def _pivoted(
     who = [texts[role] or [""] * len(frames) for role in ("track", "person")]
     repeats: dict[tuple[object, ...], int] = defaultdict(int)  # A joint that comes again is the next person's.
     poses: dict[tuple[object, ...], int] = {}
-    firsts, owners = [], []
+    firsts, owners = list[int](), list[int]()
     for row, (joint, *key) in enumerate(zip(joints, frames.tolist(), *who, strict=True)):
         repeats[(joint, *key)] += 1
         owners.append(poses.setdefault((repeats[(joint, *key)], *key), len(poses)))

@@ -61,6 +61,8 @@ def source_for(path: str | Path, fps: float | None = None) -> Source:
         raise InputError(f"{path}: {error.strerror}") from error
     if source is None and path.is_file() and path.suffix.lower() in (".csv", ".tsv"):
         raise InputError(f"{path}: not a clip; a table of poses has each joint's x and y, headed like nose_x or x0")
+    if source is None and format_of(path) in _FRAME_FILES:
+        raise InputError(f"{path}: holds the poses of one frame; give its folder")
     if source is None:
         raise InputError(f"{path}: not a clip, which is {KINDS}")
     return replace(source, fps=fps)

@@ -1,5 +1,6 @@
 """A clip's own boxes and poses, as People."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -98,11 +99,13 @@ def read_as_written(
 
 
 def for_poses_alone(source: Source, skeletons: Sequence[Skeleton] = ()) -> Source:
-    """For a model that looks at nothing else, poses from a larger copy of the video do as well without it."""
+    """For a model that needs no pixels: without the video, if the poses are from a larger copy of it."""
     if source.video and source.poses and not source.tracks:
         try:
             read_as_written(source.poses, source, skeletons)
         except LargerCopyError:
+            note = "note: %s: does not fit in the picture of %s, so the poses are used without it"
+            logging.getLogger(__name__).warning(note, source.poses.path, Path(source.video).name)
             times_s = frame_times(source.video, source.fps)
             return replace(source, video=None, fps=(len(times_s) - 1) / times_s[-1] if times_s[-1] else source.fps)
         except InputError:  # Reading the clip will say so.

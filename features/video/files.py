@@ -79,7 +79,7 @@ def per_listing(
             tick_s = 0.05 if status.st_mtime_ns % 10**7 else 2.0
             settled = abs(time.time() - status.st_mtime) > tick_s
             state = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-            return (listed if settled else listed.__wrapped__)(folder, state, *more)  # type: ignore[arg-type]
+            return (listed if settled else listed.__wrapped__)(folder, state, *more)
         except OSError as error:
             raise InputError(f"{folder}: {error.strerror}") from error
         except InputError as error:

@@ -40,6 +40,7 @@ class Reader:
         # Estimated poses are 2D, so a network that needs depth has no use for video.
         inputs = [member.recipe.network.inputs for member in members if member.shape.dims == 2]
         self._reads_video = bool(inputs)
+        self._poses_suffice = any({*each} == {POSE} for each in inputs)
         self.settings = replace(saved.extract, streams=tuple(sorted(frozenset().union(*inputs))))
         self._extractor = Extractor(self.settings, device, saved.skeletons)
         posed = [member.profile for member in members if POSE in member.recipe.network.inputs]
@@ -72,7 +73,7 @@ class Reader:
         source = clip if isinstance(clip, Source) else source_for(os.fspath(clip), fps)
         if source.video and not source.poses and not self._reads_video:
             raise InputError(f"{source.video}: the model was trained on 3D poses, and a video gives no depth")
-        return for_poses_alone(source, self.saved.skeletons) if self.settings.streams == (POSE,) else source
+        return for_poses_alone(source, self.saved.skeletons) if self._poses_suffice else source
 
     def skeleton(self, name: str | None, shape: tuple[int, ...] = ()) -> Skeleton | None:
         """By name; without one, that of the training clips if keypoints of this shape can have it."""
