@@ -175,7 +175,7 @@ def _pose(values: Any, earlier: list[np.ndarray], where: str, nested: bool = Fal
         pose = pose.reshape(pose.shape[-2:] if nested else (-1, 3))
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{where}: keypoints must be numbers, {expected}") from error
-    if pose.ndim != 2 or pose.shape[-1] not in (earlier[0].shape[1:] if earlier else (2, 3)):
+    if pose.shape[1:] not in ([earlier[0].shape[1:]] if earlier else [(2,), (3,)]):
         raise InputError(f"{where}: keypoints must be numbers, {expected}")
     if earlier and len(pose) != len(earlier[0]):
         raise InputError(f"{where}: has {len(pose)} joints, after people with {len(earlier[0])}")
