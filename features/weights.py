@@ -29,7 +29,8 @@ REVISIONS = {
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w.-]+))?")
 _FILE_SUFFIXES = (".tflite", ".pth", ".pt", ".safetensors")
-_CONFIGS = ("config.json", "preprocessor_config.json")
+TOKENIZER = "tokenizer.json"
+_CONFIGS = ("config.json", "preprocessor_config.json", TOKENIZER)
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 
 _ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
@@ -39,9 +40,13 @@ _BLAZEPOSE_WHEEL = "mediapipe==0.10.21"
 _ONE_WHEEL = ("--no-deps", "--only-binary=:all:", "--platform=manylinux_2_28_x86_64", "--python-version=3.11")
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+
+
 def find_weights(name: str) -> Path:
     """The file or folder of a network that is given by its path, by its hub name, or as `alexnet` or `blazepose`."""
-    path, cache = Path(name).expanduser(), Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    path, cache = Path(name).expanduser(), cache_folder()
     if name == ALEXNET:
         return fetch_checkpoint(_ALEXNET_URL, Path(os.environ.get("TORCH_HOME") or cache / "torch").expanduser())
     if name == BLAZEPOSE:
@@ -56,21 +61,31 @@ def find_weights(name: str) -> Path:
     return _from_hub(parts[1], parts[2] or REVISIONS.get(name))
 
 
-def weights_key(name: str) -> str:
+def find_tokenizer(name: str) -> Path:
+    """The file that cuts text into an encoder's tokens. It lies beside the weights."""
+    file = find_weights(name) / TOKENIZER
+    if not file.is_file() and not Path(name).expanduser().exists():  # The weights may have been got without it.
+        _from_hub(name.partition("@")[0], file.parent.name, cached=False)
+    if not file.is_file():
+        raise NetworkError(f"{name}: has no {TOKENIZER}, so it reads no words; use an X-CLIP, CLIP or SigLIP model")
+    return file
+
+
+def weights_key(name: str, digest: Callable[[Path], str] = content_digest) -> str:
     """What tells these weights from any others: a hub model's commit, which names its folder, or else their content."""
     path = find_weights(name)
-    return path.name if path.is_dir() and not Path(name).expanduser().exists() else content_digest(path)
+    return path.name if path.is_dir() and not Path(name).expanduser().exists() else digest(path)
 
 
 def _holds_model(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any((folder / weights).is_file() for weights in _WEIGHTS)
 
 
-def _from_hub(name: str, revision: str | None) -> Path:
+def _from_hub(name: str, revision: str | None, cached: bool = True) -> Path:
     from huggingface_hub import HfApi, hf_hub_download, try_to_load_from_cache
 
     config = try_to_load_from_cache(name, "config.json", revision=revision)
-    if isinstance(config, str) and _holds_model(Path(config).parent):
+    if cached and isinstance(config, str) and _holds_model(Path(config).parent):
         return Path(config).parent
     try:
         # One request that is not retried, so that a machine without a network learns it at once.

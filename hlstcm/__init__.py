@@ -1,10 +1,11 @@
-"""People over time to predictions. `hlstcm.load(MODEL).predict(CLIP)` labels a clip."""
+"""People over time to predictions. `hlstcm.load(MODEL).predict(CLIP)` labels a clip; `hlstcm.find` needs no model."""
 
 from os import PathLike
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hlstcm.search.moments import find as find
     from hlstcm.use.predictor import Predictor
 
 MLFLOW_SCHEMES = ("runs:/", "models:/")
@@ -30,3 +31,10 @@ def load(
     if isinstance(folder, str) and folder.startswith(MLFLOW_SCHEMES):
         folder = resolve_name(_MLFLOW_RESOLVER)(folder)
     return Predictor.load(folder, device, detector, backbone, pose_model, encoder)
+
+
+def __getattr__(name: str) -> Any:
+    """`find` is imported at its first use, so that importing the package stays quick."""
+    if name != "find":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return resolve_name("hlstcm.search.moments:find")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from features.errors import InputError
-from workflows.commands import data, init, study, use
+from workflows.commands import data, find, init, study, use
 from workflows.process import allow_any_text, prepare_process
 
 app = typer.Typer(
@@ -17,7 +17,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init.init, data.check, study.ui, use.predict, use.evaluate, use.export, data.track, data.fetch_pose):
+for command in (
+    find.find,
+    init.init,
+    data.check,
+    study.ui,
+    use.predict,
+    use.evaluate,
+    use.export,
+    data.track,
+    data.fetch_pose,
+):
     app.command()(command)
 app.command(hidden=True)(study.stage)
 

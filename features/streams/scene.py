@@ -24,7 +24,7 @@ _LAGS = (1, 2, 4, 8)
 _FLOW_SHARES = (None, 0.45, 0.2)
 _FLOW_WIDTH = len(_FLOW_SHARES) * (3 * len(_PERCENTILES) + len(_LAGS) + 7)
 
-_RATE_HZ = 15
+RATE_HZ = 15
 _FLOW_PX = 192
 """Flow is measured on pictures whose width times height is the square of this."""
 _PICTURE_PX = 540
@@ -54,6 +54,8 @@ class SceneSettings:
 @dataclass(frozen=True, eq=False)
 class _Moment:
     time_s: float
+    shown_s: float
+    """The same by the clip's own clock, in which padding counts."""
     picture: Picture
     small: np.ndarray
     flow: np.ndarray
@@ -71,7 +73,7 @@ class Scene(Stream):
         self._encoder = networks.get(VideoEncoder, networks.get(find_weights, settings.encoder), networks.device)
         self._dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._dis.setFinestScale(1)
-        self._sampler, self._window = Sampler(_RATE_HZ), deque[_Moment]()
+        self._sampler, self._window = Sampler(RATE_HZ), deque[_Moment]()
         self._changed_s = 0.0
         self._described_s: float | None = None
 
@@ -103,6 +105,14 @@ class Scene(Stream):
             described[at] = np.concatenate([flow, frame, np.mean(crops, 0)])
         return described
 
+    @property
+    def span_s(self) -> tuple[float, float]:
+        """The times of the window's first and last frames. Where a long pause lies in it, of its larger part."""
+        times_s = np.array([each.shown_s for each in self._window])
+        parts = np.split(times_s, 1 + np.flatnonzero(np.diff(times_s) > self.settings.window_s))
+        part = max(reversed(parts), key=len)
+        return float(part[0]), float(part[-1])
+
     def _remember(self, picture: Picture, time_s: float) -> None:
         """Adds a frame to the window, unless it is padding."""
         pixels = picture.level(min(picture.pixels.shape[:2]) / _PICTURE_PX)[0]
@@ -113,12 +123,14 @@ class Scene(Stream):
             return
         step_s, self._changed_s = time_s - self._changed_s, time_s
         if not last:
-            self._window.append(_Moment(0, Picture(pixels), small, np.zeros((*small[::2, ::2].shape, 2), np.float32)))
+            self._window.append(
+                _Moment(0, time_s, Picture(pixels), small, np.zeros((*small[::2, ::2].shape, 2), np.float32))
+            )
             return
-        step_s = step_s if step_s < _LONGEST_REPEAT_S else 1 / _RATE_HZ
+        step_s = step_s if step_s < _LONGEST_REPEAT_S else 1 / RATE_HZ
         flow = self._dis.calc(last.small, small, None)[::2, ::2]
         flow = (flow - np.median(flow[::2, ::2], (0, 1))) / np.float32(step_s * _FLOW_PX)
-        self._window.append(_Moment(last.time_s + step_s, Picture(pixels), small, flow))
+        self._window.append(_Moment(last.time_s + step_s, time_s, Picture(pixels), small, flow))
         while self._window[0].time_s < self._window[-1].time_s - self.settings.window_s - SAME_TIME_S:
             self._window.popleft()
 

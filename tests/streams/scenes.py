@@ -104,8 +104,8 @@ def similarity(one, other):
     return ((one * other).sum(-1) / np.linalg.norm(one, axis=-1) / np.linalg.norm(other, axis=-1)).min()
 
 
-def save_encoder(folder, kind="CLIP"):
-    """A small encoder for the scene stream, 16 wide, with random weights."""
+def save_encoder(folder, kind="CLIP", words=()):
+    """A small encoder for the scene stream, 16 wide, with random weights. With up to five `words`, it reads text."""
     import torch
     import transformers
 
@@ -113,7 +113,17 @@ def save_encoder(folder, kind="CLIP"):
     picture = {**small, "image_size": 32, "patch_size": 16}
     options = {"text_config": {**small, "vocab_size": 8}, "vision_config": picture}
     options = {**picture, "num_frames": 4} if kind == "VideoMAE" else options
+    if words:
+        options["text_config"] |= {"num_hidden_layers": 2, "bos_token_id": 1, "eos_token_id": 7, "pad_token_id": 0}
     torch.manual_seed(0)
     transformers.AutoModel.from_config(getattr(transformers, f"{kind}Config")(**options)).save_pretrained(folder)
     (folder / "preprocessor_config.json").write_text(json.dumps({"image_mean": [0.5] * 3, "image_std": [0.5] * 3}))
+    if words:
+        from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+        known = {"?": 0, "<": 1, ">": 7, **{word: number for number, word in enumerate(words, 2)}}
+        tokenizer = Tokenizer(models.BPE(known, [], unk_token="?", ignore_merges=True))
+        tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+        tokenizer.post_processor = processors.TemplateProcessing("< $A >", special_tokens=[("<", 1), (">", 7)])
+        tokenizer.save(str(folder / "tokenizer.json"))
     return folder

@@ -1,0 +1,1 @@
+"""Searching recordings by words or by example, without a trained model."""
