@@ -83,7 +83,8 @@ class Classifier:
             return cls(task, members, combine)
         unjudged = torch.full((len(labels), len(task.classes)), torch.nan)
         held_out = [unjudged if member.held_out is None else member.held_out for member in members.values()]
-        weights, norm = earned_weights(held_out, torch.tensor(labels))
+        favourite = next((at for at, each in enumerate(members.values()) if each.recipe.network.reads_words), None)
+        weights, norm = earned_weights(held_out, torch.tensor(labels), favourite)
         return cls(task, members, combine, dict(zip(members, weights, strict=True)), norm)
 
     def probabilities(self, clips: Sequence[People]) -> np.ndarray:

@@ -65,6 +65,11 @@ class Architecture(ABC):
         """Whether it learns who matters, and so is given the other candidates beside the likeliest actors."""
         return False
 
+    @property
+    def reads_words(self) -> bool:
+        """Whether its training is given the `Words` of the scene's encoder."""
+        return False
+
     def directed(self) -> Self:
         """These settings without any that make left and right look alike."""
         return self

@@ -11,6 +11,14 @@ _PRIOR_CLIPS = 1.0
 _PROOF = 3.0
 """Weight that is taken from the best member must lower the total loss by this many times its noise, pro rata. Among
 several weak members, one will always seem to help by chance."""
+_EVIDENCE = 3.0
+"""In nats: the held-out labels must be 20 times likelier under a member than under guessing."""
+_FREAK_SHARE = 0.05
+"""In that test this share of a member's answers count as guesses, so that one confident mistake does not decide it."""
+_HEAD_START = 2.0
+"""In nats: the favourite counts as the best member until another's total loss is lower by this."""
+_UNPROVEN = 1e-6
+"""The weight of the rest, which answer where all the others sit out."""
 
 
 def pooled(logits: Tensor, weights: Tensor, norm: float | Tensor) -> Tensor:
@@ -24,15 +32,33 @@ def pooled(logits: Tensor, weights: Tensor, norm: float | Tensor) -> Tensor:
     return (torch.where(taken, logits, 0) * weights).sum(0) / (weights + 1e-30).pow(norm).sum(0).pow(1 / norm)
 
 
-def earned_weights(held_out: Sequence[Tensor], labels: Tensor) -> tuple[list[float], float]:
-    """The weights and the norm under which `pooled` best predicts the labels, from each member's held-out logits."""
+def earned_weights(
+    held_out: Sequence[Tensor], labels: Tensor, favourite: int | None = None
+) -> tuple[list[float], float]:
+    """The weights and the norm for `pooled`, from each member's held-out logits.
+
+    On a handful of clips, one of several useless members will look good. So only those take part that clearly beat
+    guessing, and the `favourite`, which knew something before it saw any label. If there are none, all take part.
+    """
     logits = torch.stack(list(held_out)).double()
+    right = logits.softmax(2)[:, torch.arange(len(labels)), labels]
+    evidence = torch.lerp(right * logits.shape[2], torch.ones_like(right), _FREAK_SHARE).log().nansum(1)
+    proven = [at for at, each in enumerate(evidence) if each > _EVIDENCE or at == favourite] or [*range(len(logits))]
+    head_starts = torch.tensor([_HEAD_START * (at == favourite) for at in proven])
+    weights, norm = _best_weights(logits[proven], labels, head_starts)
+    earned = dict(zip(proven, weights, strict=True))
+    weights = [earned.get(at, _UNPROVEN) for at in range(len(logits))]
+    return [each / sum(weights) for each in weights], norm
+
+
+def _best_weights(logits: Tensor, labels: Tensor, head_starts: Tensor) -> tuple[list[float], float]:
+    """The weights and the norm under which `pooled` best predicts the labels."""
     judged = logits.isfinite().all(2).any(0)
     logits, labels = logits[:, judged], labels[judged]
     known = logits.isfinite().all(2)
     own = [functional.cross_entropy(each[rows], labels[rows]) for each, rows in zip(logits, known, strict=True)]
-    least, best = torch.stack(own).nan_to_num(torch.inf).min(0)
-    price = _PROOF * float(least) * len(labels) ** 0.5 if len(labels) else 0
+    best = (torch.stack(own) - head_starts / len(labels)).nan_to_num(torch.inf).argmin()
+    price = _PROOF * float(own[best]) * len(labels) ** 0.5 if len(labels) else 0
     with torch.inference_mode(False), torch.enable_grad():
         logits, free = logits.clone(), torch.zeros(len(logits) + 1, dtype=torch.float64, requires_grad=True)
         optimiser = torch.optim.LBFGS([free], max_iter=100, line_search_fn="strong_wolfe")

@@ -9,17 +9,26 @@ from torch import Tensor
 
 from hlstcm.batch import Batch
 from hlstcm.models.network import Network
+from hlstcm.models.words import Words
 
 _DEPTH = 24
+_DOUBT_CLIPS = 5
+"""A feature's variance is pulled towards that of the others, as strongly as by this many clips."""
+_NAMES_DOUBT = 3.0
+"""The evidence, in nats, at which names count by half."""
+_NAMES_PRECISION = 1.0
+"""Of the prior on the names' factor: they may explain as much as all the features together."""
 
 
 class Estimator(Network):
     """A network that is fitted at once, and not by gradient descent."""
 
     choices: tuple[float, ...] = (0,)
-    """Values of `learn`'s one setting. Cross-validation on the training groups picks one."""
+    """Values of `learn`'s one setting, the most cautious first. Cross-validation on the training groups picks one."""
     most_clips = 1_000_000
     """It learns from at most this many, spread over the training clips."""
+    words: Words | None = None
+    """A prior for `learn`. What is learnt does not need it again."""
 
     def __init__(self, statistics: Callable[[Batch], Tensor], classes: int, *tensors: str) -> None:
         super().__init__()
@@ -44,9 +53,13 @@ class Estimator(Network):
 
 
 class LinearProbe(Estimator):
-    """Ridge regression on standardised features, each class against the rest and all classes counting the same."""
+    """Ridge regression on standardised features, each class against the rest and all classes counting the same.
 
-    choices = (4, 1, 0.25)
+    With `words`, half of the prior's variance lies along the directions that tell actions apart, and each class's score
+    starts from its nearness to its name. One factor for all the names is learnt, which is 0 if they mislead.
+    """
+
+    choices = (16, 4, 1, 0.25)
     weight: Tensor
     bias: Tensor
 
@@ -57,14 +70,41 @@ class LinearProbe(Estimator):
         from sklearn.linear_model import Ridge
         from sklearn.utils.class_weight import compute_sample_weight
 
-        values = statistics.double().numpy()
-        spread = values.std(0) + 1e-3 * values.std(0).mean() + 1e-9
-        ridge = Ridge(alpha=choice * values.shape[1])
-        ridge.fit(values / spread, np.eye(self.classes)[labels], compute_sample_weight("balanced", labels))
-        self.weight, self.bias = torch.tensor(ridge.coef_ / spread).float(), torch.tensor(ridge.intercept_).float()
+        values, counts = statistics.double().numpy(), compute_sample_weight("balanced", labels)
+        centre = np.average(values, 0, counts)
+        values, targets = values - centre, np.eye(self.classes)[labels]
+        variances = values.var(0) + (_DOUBT_CLIPS / len(values) + 1e-6) * values.var(0).mean() + 1e-18
+        features = np.diag((len(variances) * variances) ** -0.5)
+        names = np.zeros((self.classes, len(variances)))
+        if self.words:
+            features = np.vstack([features, _scaled(self.words.actions, values)]) / 2**0.5
+            names = _scaled(self.words.names - self.words.names.mean(0), values)
+        # The regression is linear in its targets, so one fit to the labels and the names' scores serves any factor.
+        inputs, named = values @ features.T, values @ names.T
+        ridge = Ridge(alpha=choice).fit(inputs, both := np.hstack([targets, named]), counts)
+        unexplained = np.hsplit(both - ridge.predict(inputs), 2)
+        agreement, novelty = ((counts[:, None] * named * each).sum() / choice for each in unexplained)
+        factor = _belief(named, targets) * max(agreement, 0) / (novelty + _NAMES_PRECISION)
+        own, of_names = np.vsplit(ridge.coef_ @ features, 2)
+        weight = own + factor * (names - of_names)
+        bias = np.average(targets, 0, counts) - weight @ centre
+        self.weight, self.bias = torch.tensor(weight).float(), torch.tensor(bias).float()
 
     def scores(self, statistics: Tensor) -> Tensor:
         return statistics @ self.weight.T + self.bias
+
+
+def _scaled(directions: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """So that the variances of the centred `values` along them add up to 1."""
+    return directions / (np.square(values @ directions.T).sum(1).mean() ** 0.5 + 1e-12)
+
+
+def _belief(named: np.ndarray, targets: np.ndarray) -> float:
+    """The chance that the names mean their clips, from how their centred scores correlate with the labels."""
+    targets, (clips, classes) = targets - targets.mean(0), targets.shape
+    explained = (named * targets).sum() ** 2 / (np.square(named).sum() * np.square(targets).sum() + 1e-12)
+    evidence = -((clips - 1) * (classes - 1) - 1) / 2 * np.log(max(1 - explained, 1e-9))
+    return float(1 / (1 + np.exp(_NAMES_DOUBT - evidence)))
 
 
 class ExtraTrees(Estimator):

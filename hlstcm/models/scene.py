@@ -13,6 +13,12 @@ Part = Literal["crops", "frame", "flow"]
 class SceneProbe(Architecture):
     part: Part = "crops"
     """The encoder's features of the crops around the movement or of the whole frame, or the flow's statistics."""
+    words: bool = False
+    """Start from what the encoder's text side knows of common actions and of the classes' names."""
+
+    def __post_init__(self) -> None:
+        if self.words and self.part == "flow":
+            raise ValueError("words need the encoder's features, and flow has none")
 
     @property
     def inputs(self) -> frozenset[str]:
@@ -22,12 +28,22 @@ class SceneProbe(Architecture):
     def descends(self) -> bool:
         return False
 
+    @property
+    def reads_words(self) -> bool:
+        return self.words
+
     def build(self, shape: Shape) -> Any:
         from hlstcm.models.estimators import LinearProbe
 
         columns = parts_of(shape.widths["scene"])[self.part]
-        return LinearProbe(lambda batch: batch.scene["scene"][:, columns], shape.classes)
+
+        def statistics(batch: Any) -> Any:
+            values = batch.scene["scene"][:, columns]
+            return values / values.norm(dim=1, keepdim=True) if self.words else values  # Words are compared by cosine.
+
+        return LinearProbe(statistics, shape.classes)
 
 
 def scene(context: Context) -> Model:
-    return Model({part: Recipe(SceneProbe(part), Sampling(1)) for part in get_args(Part)}, combine="learned")
+    members = {part: Recipe(SceneProbe(part, words=part == "crops"), Sampling(1)) for part in get_args(Part)}
+    return Model(members, combine="learned")

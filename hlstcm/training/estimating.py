@@ -15,6 +15,8 @@ from hlstcm.training.calibration import held_out_folds
 from hlstcm.training.examples import Examples
 
 _CLIPS_AT_ONCE = 128
+_CLEARLY_BETTER = 1.0
+"""A bolder choice must lower the loss of all the held-out clips together by this, in nats. Less is chance."""
 
 
 def estimate(network: Estimator, recipe: Recipe, examples: Examples, groups: Sequence[str], seed: int) -> Member:
@@ -42,7 +44,8 @@ def estimate(network: Estimator, recipe: Recipe, examples: Examples, groups: Seq
                 seen = values[: 1 + recipe.test_mirror, held]
                 logits[held] = over_views([network.scores(each) for each in seen], examples.task)
         tried.append((*_calibrated(logits, labels), choice, logits))
-    _, temperature, choice, logits = min(tried, key=lambda each: each[0])
+    enough = min(loss for loss, *_ in tried) + _CLEARLY_BETTER / len(indices)
+    _, temperature, choice, logits = next(each for each in tried if not each[0] > enough)
     learn(torch.ones(len(indices), dtype=torch.bool), choice)
     held_out = torch.full((len(examples.labels), examples.shape.classes), torch.nan)
     held_out[indices] = logits / temperature

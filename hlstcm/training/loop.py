@@ -17,6 +17,7 @@ from features.people import People
 from hlstcm.classifier import Member
 from hlstcm.models.estimators import Estimator
 from hlstcm.models.network import Network
+from hlstcm.models.words import Words
 from hlstcm.recipe import Recipe
 from hlstcm.training import calibration
 from hlstcm.training.checkpoint import Checkpoint, Progress
@@ -30,7 +31,9 @@ from hlstcm.training.update import Schedule, Updater, Workers
 CHECKPOINT_EVERY_S = 30.0
 _REHEARSAL = 0.28
 """The share of a run's updates that its calibration gets."""
-_REHEARSALS = 1
+_ENOUGH_NATS = 15.0
+"""Further folds are rehearsed until their labels hold this much information: 22 clips of two classes, or 9 of six.
+On fewer, a good network cannot be told from a lucky one."""
 _MOST_HELD_OUT = 2000
 
 
@@ -45,6 +48,7 @@ def fit(
     device: torch.device | str | None = None,
     parents: Mapping[str, Member] = {},
     start: Start | None = None,
+    words: Words | None = None,
     checkpoint: Checkpoint | None = None,
     distributed: bool = False,
     on_epoch: Callable[[int, int], object] | None = None,
@@ -53,6 +57,7 @@ def fit(
 
     `clips` may be read from disk on demand. Networks that `recipe.starts_from` names and `parents` lacks are trained
     first. With `start`, it and they begin from that network's weights and not from random ones.
+    `words` are a prior for a network that `reads_words`.
     With `distributed`, every process of the torch.distributed group makes the same call and gets the same
     member; the first reads and writes the checkpoint. `on_epoch` is told the epochs done and their total.
     Where only direction tells two classes apart, the recipe that is used, and kept in the member, is `directed`.
@@ -73,6 +78,7 @@ def fit(
         recipe = directed
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         if isinstance(network := recipe.network.build(examples.shape), Estimator):
+            network.words = words if recipe.network.reads_words else None
             return estimate(network, recipe, examples, groups, seed)
         member = _train(Feed(examples, examples.usable, recipe, seed, workers), networks, start, checkpoint, on_epoch)
         if recipe.training.calibrate:
@@ -85,7 +91,9 @@ def _calibrate(
 ) -> None:
     """Gives it a temperature, and the held-out logits by which a model weighs it."""
     logits = torch.full((len(examples.labels), examples.shape.classes), torch.nan)
-    for fold in calibration.held_out_folds(examples.labels, groups, seed)[:_REHEARSALS]:
+    for fold in calibration.held_out_folds(examples.labels, groups, seed):
+        if logits[:, 0].isfinite().sum() * np.log(examples.shape.classes) >= _ENOUGH_NATS:
+            break
         held, rest = np.intersect1d(examples.usable, fold[:_MOST_HELD_OUT]), np.setdiff1d(examples.usable, fold)
         if len(held) and len(rest):
             rehearsed = _rehearse(member.recipe, examples, rest, seed, workers, start)

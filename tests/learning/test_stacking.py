@@ -10,8 +10,9 @@ from sklearn.ensemble import ExtraTreesClassifier
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
 from hlstcm.classifier import Classifier
-from hlstcm.models.estimators import ExtraTrees
+from hlstcm.models.estimators import ExtraTrees, LinearProbe
 from hlstcm.models.table import model_for
+from hlstcm.models.words import Words
 from hlstcm.recipe import Context
 from hlstcm.saved import load_model, member_from_bytes, member_to_bytes, save_model
 from hlstcm.stacking import earned_weights, pooled
@@ -97,3 +98,44 @@ def test_the_baseline_learns_from_poses():
     member = fit(recipe, toys.TASK, *toys.dataset(), seed=0, device="cpu")
     clips, labels, _ = toys.dataset(9, first_seed=100)
     assert Classifier(toys.TASK, {"trees": member}).probabilities(clips).argmax(1).tolist() == labels
+
+
+def test_on_a_handful_of_clips_only_the_favourite_and_the_proven_have_a_say():
+    labels = torch.arange(12) % 3
+    favourite, sure, lucky = witness(labels, 1.0, 0), witness(labels, 4.0, 1), witness(labels, 4.0, 2)
+    lucky[2:] = torch.nan
+    assert earned_weights([lucky, favourite], labels, favourite=1)[0][0] < 1e-3
+    assert earned_weights([sure, favourite], labels, favourite=1)[0][0] > 0.5
+
+
+def few_shot_accuracy(words_from, draws=20):
+    """Of a probe with two clips a class. Among 100 features, the first three show the label."""
+    generator, labels, hits = torch.Generator().manual_seed(0), torch.arange(306) % 3, []
+    for _ in range(draws):
+        values = torch.randn(306, 100, generator=generator) + 3 * torch.eye(100)[labels]
+        probe = LinearProbe(lambda batch: batch, 3)
+        probe.words = Words(np.eye(100), words_from(torch.randn(3, 100, generator=generator).numpy()))
+        probe.learn(values[:6], labels[:6].numpy(), 4, seed=0)
+        hits.append(accuracy(probe.scores(values[6:]), labels[6:]))
+    return np.mean(hits)
+
+
+def test_true_names_help_and_idle_or_wrong_ones_do_no_harm():
+    nameless = few_shot_accuracy(np.zeros_like)
+    assert few_shot_accuracy(lambda _: np.eye(3, 100)) > nameless + 0.15
+    assert few_shot_accuracy(lambda noise: noise) > nameless - 0.03
+    assert few_shot_accuracy(lambda _: np.eye(3, 100)[[1, 2, 0]]) > nameless - 0.01
+
+
+def test_a_model_that_was_trained_with_words_is_saved_without_them(tmp_path):
+    _, labels, groups = toys.dataset(6)
+    clips = [with_scene(toys.nobody(), -1, seed) for seed in range(6)]
+    recipe, words = model_for("scene", CONTEXT).members["crops"], Words(np.eye(2, 8), np.eye(3, 8))
+    told, plain = (
+        Classifier(toys.TASK, {"crops": fit(recipe, toys.TASK, clips, labels, groups, seed=0, device="cpu", words=own)})
+        for own in (words, None)
+    )
+    save_model(tmp_path, told, TrackSettings(), ExtractSettings(streams=("scene",)))
+    found = load_model(tmp_path).classifier.probabilities(clips)
+    np.testing.assert_allclose(found, told.probabilities(clips), atol=1e-6)
+    assert not np.allclose(found, plain.probabilities(clips), atol=1e-4)

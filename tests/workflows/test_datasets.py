@@ -94,7 +94,8 @@ def test_the_paper_preset_runs_with_alexnet_from_torchs_cache(tmp_path):
 def test_the_scene_alone_needs_no_detector_and_a_baseline_can_be_a_model(tmp_path):
     for number in range(12):
         trees.write_clip(tmp_path / "data" / "ab"[number % 2] / f"{number}.mp4", seed=number, frames=20)
-    settings = [f"scene.encoder={save_encoder(tmp_path / 'encoder')}", "track.detector=nobody/nothing", "folds=2"]
+    encoder = save_encoder(tmp_path / "encoder", words=("people", "hug", "kick"))
+    settings = [f"scene.encoder={encoder}", "track.detector=nobody/nothing", "folds=2"]
     arguments = "--dataset", "folder", "--data", tmp_path / "data", "--models", "scene,baseline"
     study = studies.init(tmp_path / "study", *arguments, settings=settings)
     assert "Tracking" not in run("dvc", "repro", cwd=study)

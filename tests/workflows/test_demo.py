@@ -56,7 +56,7 @@ def test_fusion_is_as_good_as_its_members_and_stands_beside_the_baselines(demo):
     assert min(fusion["baseline_accuracy"], summaries["scene"]["accuracy"]) > 2 * fusion["largest_class_accuracy"]
     assert "largest class" in demo.output and "baseline" in demo.output
     weights = hlstcm.load(demo.study / "models/demo/fusion").classifier.weights
-    assert len(set(weights.values())) == 6 and sum(weights.values()) == pytest.approx(1)
+    assert len(weights) == 6 and len(set(weights.values())) > 3 and sum(weights.values()) == pytest.approx(1)
 
 
 def test_the_scene_model_needs_no_people_and_says_so_for_a_timeline(demo):

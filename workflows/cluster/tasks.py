@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from features.clips import Task
 from features.shards import Parts
 from features.storage import Place
+from hlstcm.models.words import Words
 from hlstcm.recipe import Combine, Recipe
 from workflows.store import Store
 
@@ -39,6 +40,7 @@ class Fit:
     """The keys of the networks that it starts from."""
     start: "Start | None" = None
     """A saved network that it starts from. It travels with the work, so workers need not see the model's folder."""
+    words: Words | None = None
 
     def result(self, store: Store) -> Place:
         return store.member(self.key)

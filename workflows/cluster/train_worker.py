@@ -90,6 +90,7 @@ class Worker:
             seed=work.seed,
             parents=self._members(work),
             start=work.start,
+            words=work.words,
             checkpoint=_StoredCheckpoint(checkpoint),
             distributed=shared,
             on_epoch=on_epoch,

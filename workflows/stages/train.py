@@ -30,8 +30,10 @@ def run(study: Study) -> None:
         )
     for dataset in params.datasets:
         index = study.index(dataset)
-        planner = Planner(dataset, index, study.manifest("extract", dataset), work, params, start)
         models, settings = study.models(dataset, index.listing), ShardPlan(study, dataset).settings
+        planner = Planner(
+            dataset, index, study.manifest("extract", dataset), work, params, start, settings.scene.encoder
+        )
         baseline = planner.folds(BASELINE, params.seeds, early=False)
         for name, model in models.items():
             folds = planner.folds(name, params.seeds, params.early_prediction)

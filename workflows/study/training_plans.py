@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from features.clips import Fold, Listing, Task
 from features.errors import InputError
 from features.shards import PEOPLE
+from hlstcm.models.words import words_for
 from hlstcm.recipe import Model, Recipe
 from workflows.cluster.tasks import Example, Fit, Predict, Work
 from workflows.store import key_of, source_key
@@ -54,9 +56,12 @@ class Planner:
     work: dict[str, Work]
     params: Params
     start: StartModel | None = None
+    encoder: str | None = None
+    """The scene stream's. Its text side runs here, so workers need not have it."""
     _sets: dict[tuple[str, ...], _Clips] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self._words = cache(words_for)
         labels = {name: number for number, name in enumerate(self.listing.task.classes)}
         self._examples = {
             clip.id: Example(clip.id, self.manifest.parts(clip.id), labels[clip.label], clip.group, clip.actors)
@@ -122,7 +127,8 @@ class Planner:
         ids = (each.id for each in clips.examples)
         begins = start and start.start_for(recipe, start.has_seen(self.dataset, self.index, ids))
         key = key_of(key, start.key, begins.knows_clips) if start and begins else key
-        self.work.setdefault(key, Fit(key, title, recipe, task, clips.examples, seed, parents, begins))
+        words = self._words(self.encoder, task.classes) if self.encoder and recipe.network.reads_words else None
+        self.work.setdefault(key, Fit(key, title, recipe, task, clips.examples, seed, parents, begins, words))
         return key
 
     def _predict(self, title: str, name: str, trained: PlannedModel, ids: tuple[str, ...], early: bool) -> str:
