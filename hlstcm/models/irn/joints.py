@@ -52,6 +52,8 @@ def views_of(batch: Batch, bones: Tensor, settings: IRNSettings, actors: int | N
     places = known_mean(joints, (1, 3))[:, 0, :, 0]
     bodies, gaps = (each[..., : 1 + (settings.partners or joints.shape[2])] for each in nearest_first(places, actors))
     real = gaps < torch.inf
+    if actors:  # Somebody who acts alone is not given a passer-by for a partner.
+        real = real & ((bodies[..., :1] >= actors) | (bodies < actors))
     windows, known = _filled(_windows(joints, steps, settings))
     clips = torch.arange(joints.shape[0], device=joints.device)[:, None, None]
 
