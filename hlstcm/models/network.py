@@ -14,6 +14,8 @@ class Network(nn.Module):
 
     suits_bf16 = True
     """Whether `Training.mixed_precision` applies to it."""
+    last_layers: tuple[str, ...] = ("classifier",)
+    """The names of its linear layers that have an output for each class."""
 
     def forward(self, batch: Batch) -> Tensor:
         raise NotImplementedError

@@ -21,18 +21,18 @@ class Start:
 
     @torch.no_grad()
     def hand_over(self, network: Network, classes: tuple[str, ...]) -> None:
-        """Of the last layer, only the rows of classes that have the same name are taken, wherever they now stand."""
-        old, new = (getattr(each, "classifier", None) for each in (self.member.network, network))
-        if not (isinstance(old, nn.Linear) and isinstance(new, nn.Linear) and old.in_features == new.in_features):
-            network.take_over(self.member.network)
-            return
-        weight, bias = new.weight.clone(), new.bias.clone()
+        """Of a last layer, only the rows of classes that have the same name are taken, wherever they now stand."""
+        known, last = {name.casefold(): row for row, name in enumerate(self.classes)}, {}
+        rows = [(row, known[name.casefold()]) for row, name in enumerate(classes) if name.casefold() in known]
+        for layer in network.last_layers:
+            old, new = (getattr(each, layer, None) for each in (self.member.network, network))
+            if isinstance(old, nn.Linear) and isinstance(new, nn.Linear) and old.in_features == new.in_features:
+                weight, bias = new.weight.clone(), new.bias.clone()
+                for row, was in rows:
+                    weight[row], bias[row] = old.weight[was], old.bias[was]
+                last |= {f"{layer}.weight": weight, f"{layer}.bias": bias}
         network.take_over(self.member.network)
-        known = {name.casefold(): row for row, name in enumerate(self.classes)}
-        for row, name in enumerate(classes):
-            if (was := known.get(name.casefold())) is not None:
-                weight[row], bias[row] = old.weight[was], old.bias[was]
-        new.load_state_dict({"weight": weight, "bias": bias})
+        network.load_state_dict(last, strict=False)
 
 
 def nearest(network: Architecture, members: Iterable[Member]) -> Member | None:

@@ -26,6 +26,8 @@ def small_network(name, preset, dims=2, **changes):
     for key, value in network.state_dict().items():
         if key.endswith(("bias", "mean", "variance")):
             value.uniform_(0.1, 0.4)
+        elif key == "shortcut.weight":
+            value.uniform_(-1, 1)
     return network
 
 

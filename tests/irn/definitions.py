@@ -161,16 +161,31 @@ def fc1(network, inputs, slot=None):
     return perceptron(network.fc1, torch.cat([pooled(network, kind, inputs, slot) for kind in kinds]))
 
 
+def shown(people, frames):
+    return [slot for slot in people if any(in_window(track, frames) is not None for track in people[slot])]
+
+
 def f(network, people, frames):
     """None for a window that shows nobody."""
-    present = [slot for slot in people if any(in_window(track, frames) is not None for track in people[slot])]
-    if not present:
+    if not (present := shown(people, frames)):
         return None
     inputs = pair_inputs(people, frames, network.settings)
     if not network.settings.per_person:
         return perceptron(network.f, fc1(network, inputs))
     each = torch.stack([fc1(network, inputs, slot) for slot in present])
     return perceptron(network.f, torch.cat([each.mean(0), each.amax(0)]))
+
+
+def shortcut(network, people, windows):
+    settings, rows = network.settings, []
+    for frames in windows:
+        if present := shown(people, frames):
+            inputs = pair_inputs(people, frames, settings)
+            slots = present if settings.per_person else [None]
+            each = [torch.cat([pooled(network, kind, inputs, slot) for kind in settings.relations]) for slot in slots]
+            rows.append(torch.cat([mean(each), mean((x - mean(each)).abs() for x in each)]))
+    rows = torch.stack(rows)
+    return network.shortcut.weight @ torch.cat([rows.mean(0), rows.amax(0), rows.amin(0)]) / 10 + network.shortcut.bias
 
 
 def logits(network, joints):
@@ -189,4 +204,7 @@ def logits(network, joints):
             state = o.sigmoid() * cell.tanh()
         if network.settings.max_over_windows:
             state = torch.cat([state, torch.stack([x for x in states if x is not None]).amax(0)])
-    return network.classifier.weight @ state + network.classifier.bias
+    own = network.classifier.weight @ state + network.classifier.bias
+    if not network.settings.shortcut:
+        return own
+    return (own + shortcut(network, people, window_frames(len(joints), network.settings))) / 2

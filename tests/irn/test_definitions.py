@@ -65,6 +65,7 @@ def test_dilation(name, window):
         "per_person",
         "max_over_windows",
         "confidences",
+        "shortcut",
     ],
 )
 def test_each_departure_alone(departure):

@@ -4,15 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from features.actors import choose_actors
 from features.people import MIRRORED, NOBODY, People
 from features.skeletons import BODY
 from hlstcm.classifier import Classifier
+from hlstcm.models.irn.joints import bone_matrix, views_of
 from hlstcm.models.table import model_for
 from hlstcm.recipe import Context
 from hlstcm.training.loop import fit
 from hlstcm.use.prediction import predictions
+from tests.irn.builders import batch_of
 from tests.learning import toys
 
 TASK = replace(toys.TASK, candidates=6)
@@ -48,6 +51,14 @@ def test_a_network_finds_the_actors_whom_the_rule_misses(name):
 
     (named,) = predictions(classifier, [choose_actors(crowd(0, 0), TASK, ids=(0, 1))])
     assert named.people == (0, 1) and not named.attention
+
+
+def test_irn_relates_a_lone_actor_to_no_bystander():
+    (recipe,) = model_for("irn", Context("default", "folder", TASK)).members.values()
+    joints = crowd(0, 0).keypoints.astype(np.float32)
+    joints[:, 1] = np.nan
+    known = views_of(batch_of(torch.from_numpy(joints)), bone_matrix(), recipe.network, actors=2).known
+    assert known[0, :, :, 1].any((0, 2)).tolist() == [False, False, True, True]
 
 
 def test_no_more_people_than_the_limit_are_given():

@@ -19,7 +19,10 @@ def member(name="irn", dims=2, classes=3, **network):
     (recipe,) = model_for(name, Context("default", "folder", TASK)).members.values()
     recipe = replace(recipe, network=replace(recipe.network, **network))
     shape = Shape(classes, 2, dims=dims, widths={"appearance": 4, "motion": 4} if name == "hlstcm" else {})
-    return Member(recipe, shape, recipe.network.build(shape).eval())
+    network = recipe.network.build(shape).eval()
+    if name != "hlstcm":
+        torch.nn.init.normal_(network.shortcut.weight)
+    return Member(recipe, shape, network)
 
 
 def logits(member):

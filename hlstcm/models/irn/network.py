@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from hlstcm.batch import Batch
 from hlstcm.models.attention import Attention
@@ -13,6 +14,9 @@ from hlstcm.models.irn.relations import Relations
 from hlstcm.models.irn.settings import IRNSettings, Relation
 from hlstcm.models.network import Network
 from hlstcm.recipe import Shape
+
+_SHORTCUT_GAIN = 0.1
+"""Its thousands of inputs would otherwise make it learn far faster than `f`."""
 
 
 class MaskedBatchNorm(nn.Module):
@@ -90,7 +94,21 @@ def _layers(widths: tuple[int, ...], dropout: float) -> nn.Sequential:
     )
 
 
+def _summary(pooled: Tensor, counted: Tensor, occupied: Tensor) -> Tensor:
+    """(clips, windows, people, width) -> (clips, 6 x width), whatever the order of the people.
+
+    Their mean and their spread about it; and of each, the mean, the most and the least over the occupied windows.
+    """
+    shares = counted / counted.sum(2, keepdim=True).clamp(min=1)
+    mean = (shares * pooled).sum(2)
+    both = torch.cat([mean, (shares * (pooled - mean[:, :, None]).abs()).sum(2)], -1)
+    usual = both.sum(1) / occupied.sum(1).clamp(min=1)
+    departures = (both - usual[:, None]) * occupied
+    return torch.cat([usual, usual + departures.amax(1), usual + departures.amin(1)], -1)
+
+
 class IRNNetwork(Network):
+    last_layers = ("classifier", "shortcut")
     bones: Tensor
 
     def __init__(self, settings: IRNSettings, shape: Shape) -> None:
@@ -116,46 +134,62 @@ class IRNNetwork(Network):
                     nn.init.trunc_normal_(weight, 0, std, -2 * std, 2 * std)
                 else:
                     nn.init.zeros_(weight)
+        self.shortcut = nn.Linear(6 * sum(widths.values()), shape.classes) if settings.shortcut else None
+        for weight in self.shortcut.parameters() if self.shortcut else ():
+            nn.init.zeros_(weight)
 
     def forward(self, batch: Batch, emphasis: dict[str, Tensor] | None = None) -> Tensor:
         """`emphasis` is for `explain`."""
+        return torch.stack(self._votes(batch, emphasis)).mean(0)
+
+    def losses(self, batch: Batch, targets: Tensor) -> Tensor:
+        """Each classifier must be right by itself."""
+        votes = (each.to(targets.dtype) for each in self._votes(batch, None))
+        return torch.stack([functional.cross_entropy(each, targets, reduction="none") for each in votes]).mean(0)
+
+    def attention(self, batch: Batch) -> Tensor | None:
+        return self.attend(*self._people(batch, self.bones.dtype, None)[1:], batch) if self.attend else None
+
+    def _votes(self, batch: Batch, emphasis: dict[str, Tensor] | None) -> list[Tensor]:
         # Mixed precision is for `g` alone. Geometry needs the digits, and the rest is too small to gain.
-        device = batch.boxes.device.type
+        device = self.bones.device.type
         if torch.is_autocast_enabled(device):
             with torch.autocast(device, enabled=False):
                 return self._logits(batch, torch.get_autocast_dtype(device), emphasis)
         return self._logits(batch, self.bones.dtype, emphasis)
 
-    def attention(self, batch: Batch) -> Tensor | None:
-        return self.attend(*self._people(batch, self.bones.dtype, None), batch) if self.attend else None
-
-    def _people(self, batch: Batch, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> tuple[Tensor, Tensor]:
-        """The relations after the first layer of `f`, (clips, windows, people or 1, width), and who is there."""
+    def _people(
+        self, batch: Batch, dtype: torch.dtype, emphasis: dict[str, Tensor] | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The relations before and after the first layer of `f`, (clips, windows, people or 1, n), and who is there."""
         views = views_of(batch, self.bones, self.settings, self.actors)
         pooled = [branch(views, dtype, emphasis) for branch in self.branches.values()]
-        if not self.settings.fuse_after_fc1:
-            pooled = [torch.cat(pooled, -1)]
-        return torch.cat(
-            [layer(each) for layer, each in zip(self.fc1.values(), pooled, strict=True)], -1
-        ), views.present
+        joined = torch.cat(pooled, -1)
+        read = zip(self.fc1.values(), pooled if self.settings.fuse_after_fc1 else [joined], strict=True)
+        return joined, torch.cat([layer(each) for layer, each in read], -1), views.present
 
-    def _logits(self, batch: Batch, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> Tensor:
-        states, here = self._people(batch, dtype, emphasis)
-        counted = present = here[..., None].to(states.dtype)
+    def _logits(self, batch: Batch, dtype: torch.dtype, emphasis: dict[str, Tensor] | None) -> list[Tensor]:
+        """Those of the classifier, and those of the shortcut if there is one."""
+        pooled, states, here = self._people(batch, dtype, emphasis)
+        present = here[..., None].to(states.dtype)
+        occupied = present.amax(2)
+        counted = present if self.settings.per_person else occupied[:, :, None]
         if self.settings.per_person:
             if self.attend:
                 counted = present * self.attend(states, here, batch)[:, None, :, None]
             states = states * counted  # No state is below zero, so the absent never give the maximum.
             states = torch.cat([states.sum(2) / counted.sum(2).clamp(min=1), states.amax(2)], -1)
-        occupied = present.amax(2)
-        states = self.f(states.flatten(2)) * occupied
+        logits = self.classifier(self._over_windows(self.f(states.flatten(2)) * occupied, occupied))
+        if not self.shortcut:
+            return [logits]
+        return [logits, self.shortcut(_SHORTCUT_GAIN * self.dropout(_summary(pooled, counted, occupied)))]
+
+    def _over_windows(self, states: Tensor, occupied: Tensor) -> Tensor:
         if not self.lstm:
-            return self.classifier(states[:, 0])
+            return states[:, 0]
         last = (occupied.cumsum(1) * occupied).argmax(1, keepdim=True).expand(-1, -1, self.settings.lstm)
         final = self.lstm(self.dropout(states))[0].gather(1, last)[:, 0]
-        if self.settings.max_over_windows:
-            final = torch.cat([final, self.dropout(states.amax(1))], 1)
-        return self.classifier(final)
+        return torch.cat([final, self.dropout(states.amax(1))], 1) if self.settings.max_over_windows else final
 
     def start_from(self, parents: Mapping[str, Network]) -> None:
         """Each `g`, and for fusion at fc1 that layer too, from the network of that relation alone."""

@@ -52,6 +52,7 @@ def _default(task: Task) -> Recipe:
         max_over_windows=True,
         confidences=True,
         attention=True,
+        shortcut=True,
         partners=2 if task.actors > 2 else 1,
     )
     return Recipe(
@@ -61,17 +62,17 @@ def _default(task: Task) -> Recipe:
         Augmentation(
             mirror=True,
             mirror_chance=0.15,
-            time_crop=0.3,
-            rotation_degrees=15,
-            stretch=0.1,
+            time_crop=0.45,
+            rotation_degrees=30,
+            stretch=0.15,
             joint_noise=0.01,
             pose_faults=0.5,
         ),
         Training(
             updates=400,
-            learning_rate=4e-3,
+            learning_rate=3e-3,
             weight_decay=0.05,
-            label_smoothing=0.1,
+            label_smoothing=0.2,
             balance_classes=True,
             calibrate=True,
         ),

@@ -54,6 +54,9 @@ class IRNSettings:
     """A joint object holds the estimator's confidence in each frame too, which is 0 where the joint was filled in."""
     attention: bool = False
     """With `per_person`: read everybody who might take part, and learn how much each counts."""
+    shortcut: bool = False
+    """A linear classifier reads the pooled relations too. It learns beside `f`, from zero, and the two count the same.
+    With few clips it does not overfit as `f` does."""
     partners: int | None = None
     """Relate each person to at most this many others, the nearest, so that cost is linear in the crowd."""
 
