@@ -10,6 +10,9 @@ from hlstcm.classifier import Member
 from hlstcm.models.network import Network
 from hlstcm.recipe import Architecture, Recipe
 
+_RATE_SHARE = 0.5
+"""Of the learning rate. At the full rate, a few clips undo much of what the saved network knew."""
+
 
 @dataclass(frozen=True)
 class Start:
@@ -45,7 +48,7 @@ def nearest(network: Architecture, members: Iterable[Member]) -> Member | None:
     return min(alike, key=differences, default=None)
 
 
-def sized_like(recipe: Recipe, member: Member) -> Recipe:
-    """The recipe, and those of its parents, with layers as wide as the member's."""
-    parents = {name: sized_like(parent, member) for name, parent in recipe.starts_from.items()}
-    return replace(recipe, network=recipe.network.sized_like(member.recipe.network), starts_from=parents)
+def adapted(recipe: Recipe, member: Member) -> Recipe:
+    """With layers as wide as the member's, which takes the place of the recipe's earlier stages, and gentler steps."""
+    training = replace(recipe.training, learning_rate=_RATE_SHARE * recipe.training.learning_rate)
+    return replace(recipe, network=recipe.network.sized_like(member.recipe.network), training=training, starts_from={})

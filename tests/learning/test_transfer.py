@@ -10,7 +10,7 @@ from hlstcm.classifier import Member
 from hlstcm.models.table import model_for
 from hlstcm.recipe import Context, Shape
 from hlstcm.training.loop import fit
-from hlstcm.training.transfer import Start, nearest, sized_like
+from hlstcm.training.transfer import Start, adapted, nearest
 from tests.learning import toys
 from tests.learning.toys import TASK
 
@@ -55,9 +55,9 @@ def test_the_nearest_network_of_its_kind_gives_its_sizes():
     assert nearest(member().recipe.network, [other, small]) is small
     assert nearest(intra.recipe.network, [member(), intra]) is intra
     assert nearest(other.recipe.network, [small]) is None
-    sized = sized_like(member().recipe, small)
-    assert {(each.network.g, each.network.lstm) for each in (sized, *sized.starts_from.values())} == {((8,), 5)}
-    assert sized_like(member("irn_inter_central").recipe, small).network.lstm == 0
+    sized = adapted(member().recipe, small)
+    assert (sized.network.g, sized.network.lstm, sized.starts_from) == ((8,), 5, {})
+    assert adapted(member("irn_inter_central").recipe, small).network.lstm == 0
 
 
 def test_training_goes_on_from_it_but_is_not_calibrated_on_clips_that_it_knows():

@@ -78,9 +78,9 @@ class StartModel:
         return list({name: None for name, model in models if any(map(self._member_for, model.members.values()))})
 
     def adapted(self, recipe: Recipe) -> Recipe:
-        from hlstcm.training.transfer import sized_like
+        from hlstcm.training.transfer import adapted
 
-        return sized_like(recipe, member) if (member := self._member_for(recipe)) else recipe
+        return adapted(recipe, member) if (member := self._member_for(recipe)) else recipe
 
     def start_for(self, recipe: Recipe, knows_clips: bool) -> "Start | None":
         from hlstcm.training.transfer import Start

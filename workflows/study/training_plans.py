@@ -107,18 +107,17 @@ class Planner:
         clips = self._clips(tuple(each.id for each in self.listing.training_clips(fold)))
         if not clips.examples:
             raise InputError(f"{title}: none of its training clips could be read")
-        recipes = self._model(name, task).members
         start = self.start
         if start and fold and start.has_seen(self.dataset, self.index, fold.test):
             start = None  # Its test clips would have shaped the fold's weights.
+        recipes = self._model(name, task, start).members
         members = {role: self._fit(title, each, task, clips, seed, start) for role, each in recipes.items()}
         marks = {mark for each in clips.examples for mark in self.index.marks.get(each.id, ())}
         marks |= start.marks if start and any(start.start_for(each, False) for each in recipes.values()) else set()
         return PlannedModel(task, members, tuple(each.label for each in clips.examples), seed, tuple(sorted(marks)))
 
-    def _model(self, name: str, task: Task) -> Model:
-        adapt = self.start.adapted if self.start else replace
-        return self.params.model(name, self.dataset, task, self.listing.filmed, adapt)
+    def _model(self, name: str, task: Task, start: StartModel | None = None) -> Model:
+        return self.params.model(name, self.dataset, task, self.listing.filmed, start.adapted if start else replace)
 
     def _fit(self, title: str, recipe: Recipe, task: Task, clips: _Clips, seed: int, start: StartModel | None) -> str:
         parents = {role: self._fit(title, each, task, clips, seed, start) for role, each in recipe.starts_from.items()}
