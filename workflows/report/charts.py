@@ -115,15 +115,31 @@ def line_chart(
             alpha = 1 if len(own) == 1 else 0.4
             axes.plot(xs, ys, color=colour, ls=dashes, marker=marker, alpha=alpha, label=None if place else name)
     axes.set(ylim=limits)
+    return _with_legend(figure, axes, beside=crowded)
+
+
+def _with_legend(figure: Figure, axes: Axes, beside: bool) -> bytes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.legend(
         frameon=False,
         fontsize=8,
-        loc="center left" if crowded else "best",
-        bbox_to_anchor=(1, 0.5) if crowded else None,
+        loc="center left" if beside else "best",
+        bbox_to_anchor=(1, 0.5) if beside else None,
     )
     return _png(figure)
+
+
+def labels_chart(clips: Sequence[float], accuracy: Sequence[float], models: Mapping[str, float], title: str) -> bytes:
+    """A line for the quick classifier, and a mark for each of the study's own models, which had all of the clips."""
+    figure = _figure(6.4, 3.4)
+    axes = figure.add_subplot(title=title, xlabel="training clips", ylabel="accuracy", xscale="log", ylim=(0, 1.04))
+    axes.plot(clips, accuracy, color="0.35", marker=".", label="quick linear classifier")
+    for (name, own), marker in zip(sorted(models.items(), key=lambda each: -each[1]), "osD^v", strict=False):
+        axes.plot(clips[-1], own, marker, fillstyle="none", label=name)
+    axes.set_xticks(clips, [f"{each:.0f}" for each in clips])
+    axes.minorticks_off()
+    return _with_legend(figure, axes, beside=True)
 
 
 def pairs_chart(importance: np.ndarray, title: str, rows: str, columns: str) -> bytes:

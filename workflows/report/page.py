@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from features.clips import Listing
 from workflows.report.charts import drawn_names, early_chart
+from workflows.report.few_labels import FewLabels
 from workflows.report.insights import Insights
 from workflows.report.tables import Table, models_of, percent
 from workflows.runs.store import git_commit
@@ -48,7 +49,7 @@ class DatasetPart:
     """What must be said about the model that the study started from."""
 
 
-def render(study: Study, tables: Mapping[str, Sequence[Table]]) -> str:
+def render(study: Study, tables: Mapping[str, Sequence[Table]], few: Mapping[str, FewLabels]) -> str:
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"percent": percent, "embedded": _embedded}
     timings = {path.stem: read_record(path, float) for path in study.paths.timings.glob("*.json")}
@@ -56,6 +57,7 @@ def render(study: Study, tables: Mapping[str, Sequence[Table]]) -> str:
     return environment.get_template("page.html").render(
         name=study.home.name,
         params=study.params,
+        few=few,
         datasets=[_dataset(study, dataset, own) for dataset, own in tables.items()],
         seconds={stage: sum(took for name, took in timings.items() if name.startswith(stage)) for stage in stages},
         settings=study.paths.params.read_text(encoding="utf-8-sig"),

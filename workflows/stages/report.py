@@ -9,6 +9,7 @@ import rich.table
 from rich.console import Console
 
 from features.storage import local
+from workflows.report.few_labels import few_labels
 from workflows.report.page import render
 from workflows.report.tables import Table, models_of, percent, tables_of
 from workflows.runs.store import open_runs
@@ -21,7 +22,8 @@ from workflows.study.study import Study
 def run(study: Study) -> None:
     paths, listings = study.paths, {dataset: study.index(dataset).listing for dataset in study.params.datasets}
     tables = {dataset: tables_of(study, dataset, listing) for dataset, listing in listings.items()}
-    local(paths.report).write(render(study, tables).encode(errors="backslashreplace"))
+    few = {dataset: few_labels(study, dataset, own) for dataset, own in tables.items()}
+    local(paths.report).write(render(study, tables, few).encode(errors="backslashreplace"))
     models = [(dataset, model) for dataset in listings for model in models_of(study, dataset, listings[dataset])]
     with open_runs(study) as runs:
         # A pulled study names runs of a store that may not be here.
@@ -30,7 +32,9 @@ def run(study: Study) -> None:
             runs.client.log_artifact(run_id, str(paths.report))
     _print([table for own in tables.values() for table in own])
     for dataset in listings:
-        for note in start_notes(study, dataset):
+        for note in filter(
+            None, [*start_notes(study, dataset), *[*few[dataset].cautions.values()][:1], few[dataset].advice]
+        ):
             print(f"note: {dataset}: {note}")
     dataset, model = models[-1]
     example = Path(listings[dataset].clips[0].source.paths[0])
