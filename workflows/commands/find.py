@@ -18,7 +18,7 @@ from workflows.commands.use import AsJson, Overwrite
 def find(
     arguments: Annotated[
         list[str],
-        Argument(metavar="TEXT INPUT...", help="Some words in English, in quotes; then videos, or folders of them."),
+        Argument(metavar="TEXT INPUT", help="Some words in English, in quotes; then videos, or folders of them."),
     ],
     like: Annotated[
         list[str] | None,
