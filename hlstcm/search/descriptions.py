@@ -133,11 +133,8 @@ def _is_cut(camera: Camera, pixels: np.ndarray) -> bool:
 def _read(file: Path) -> Piece | None:
     """An .npz has checksums, so damage is noticed."""
     with suppress(OSError, ValueError, EOFError, KeyError, BadZipFile), np.load(file) as arrays:
-        return Piece(
-            *(arrays[name] for name in ("spans_s", "after_cut", "rows")),
-            float(arrays["until_s"]),
-            float(arrays["length_s"]),
-        )
+        until_s, length_s = float(arrays["until_s"]), float(arrays["length_s"])
+        return Piece(arrays["spans_s"], arrays["after_cut"], arrays["rows"], until_s, length_s)
     return None
 
 
