@@ -50,7 +50,8 @@ class Clips:
         (recipe,) = model_for(model, Context("default", "folder", self.task)).members.values()
         recipe = replace(recipe, training=replace(recipe.training, calibrate=False))
         data = [self.people[at] for at in rows], self.labels[rows].tolist(), self.groups[rows].tolist()
-        return fit(adapted(recipe, start.member) if start else recipe, self.task, *data, seed=seed, start=start)
+        recipe = adapted(recipe, start.member, len(rows) / len(self.task.classes)) if start else recipe
+        return fit(recipe, self.task, *data, seed=seed, start=start)
 
     def percent(self, member: Member, rows: np.ndarray) -> float:
         found = Classifier(self.task, {"only": member}).probabilities([self.people[at] for at in rows])

@@ -10,6 +10,8 @@ from hlstcm.classifier import Member
 from hlstcm.models.network import Network
 from hlstcm.recipe import Architecture, Recipe
 
+_FEW_CLIPS = 15
+"""Of a class. With more, the whole recipe does better than a gentle one."""
 _RATE_SHARE = 0.5
 """Of the learning rate. At the full rate, a few clips undo much of what the saved network knew."""
 
@@ -48,7 +50,11 @@ def nearest(network: Architecture, members: Iterable[Member]) -> Member | None:
     return min(alike, key=differences, default=None)
 
 
-def adapted(recipe: Recipe, member: Member) -> Recipe:
-    """With layers as wide as the member's, which takes the place of the recipe's earlier stages, and gentler steps."""
+def adapted(recipe: Recipe, member: Member, clips_per_class: float) -> Recipe:
+    """With layers as wide as the member's. With few clips, also without earlier stages and in gentler steps."""
+    network = recipe.network.sized_like(member.recipe.network)
+    if clips_per_class > _FEW_CLIPS:
+        parents = {name: adapted(parent, member, clips_per_class) for name, parent in recipe.starts_from.items()}
+        return replace(recipe, network=network, starts_from=parents)
     training = replace(recipe.training, learning_rate=_RATE_SHARE * recipe.training.learning_rate)
-    return replace(recipe, network=recipe.network.sized_like(member.recipe.network), training=training, starts_from={})
+    return replace(recipe, network=network, training=training, starts_from={})

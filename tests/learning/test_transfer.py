@@ -55,9 +55,10 @@ def test_the_nearest_network_of_its_kind_gives_its_sizes():
     assert nearest(member().recipe.network, [other, small]) is small
     assert nearest(intra.recipe.network, [member(), intra]) is intra
     assert nearest(other.recipe.network, [small]) is None
-    sized = adapted(member().recipe, small)
-    assert (sized.network.g, sized.network.lstm, sized.starts_from) == ((8,), 5, {})
-    assert adapted(member("irn_inter_central").recipe, small).network.lstm == 0
+    few, many = (adapted(member().recipe, small, clips) for clips in (3, 30))
+    assert {(each.network.g, each.network.lstm) for each in (few, many, *many.starts_from.values())} == {((8,), 5)}
+    assert not few.starts_from and few.training.learning_rate < many.training.learning_rate
+    assert adapted(member("irn_inter_central").recipe, small, 3).network.lstm == 0
 
 
 def test_training_goes_on_from_it_but_is_not_calibrated_on_clips_that_it_knows():

@@ -30,6 +30,7 @@ def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion)
     dataset, name, listing = outcome.dataset, outcome.model, outcome.index.listing
     paths, trained = study.paths, study.trained(dataset, name)
     start = StartModel.of(study)
+    adapt = start.adapter(listing, None) if start else replace
     filmed = any(clip.source.video for clip in listing.clips)
     settings: dict[str, object] = {
         "dataset": dataset,
@@ -38,7 +39,7 @@ def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion)
         "track": study.tracking() if any(clip.source.needs_tracking for clip in listing.clips) else {},
         "extract": ShardPlan(study, dataset).computed if filmed else {},
         **({"start_from": study.params.start_from} if start else {}),
-        **study.params.model(name, dataset, listing.task, listing.filmed, start.adapted if start else replace).members,
+        **study.params.model(name, dataset, listing.task, listing.filmed, adapt).members,
     }
     params = dict(_flattened(json.loads(json.dumps(settings, default=plain))))
     data = key_of(sorted((outcome.index.keys[clip.id], clip.label) for clip in listing.clips))

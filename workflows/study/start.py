@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from features.clips import Source
+from features.clips import Fold, Listing, Source
 from features.datasets.copies import Memory, pose_digest
 from features.errors import InputError
 from features.skeletons import Skeleton
@@ -77,10 +77,12 @@ class StartModel:
     def _reached(self, models: Iterable[tuple[str, Model]]) -> list[str]:
         return list({name: None for name, model in models if any(map(self._member_for, model.members.values()))})
 
-    def adapted(self, recipe: Recipe) -> Recipe:
+    def adapter(self, listing: Listing, fold: Fold | None) -> Callable[[Recipe], Recipe]:
+        """What the preset's recipes become in that fold. None stands for the model for use."""
         from hlstcm.training.transfer import adapted
 
-        return adapted(recipe, member) if (member := self._member_for(recipe)) else recipe
+        clips = len(listing.training_clips(fold)) / len(listing.task.classes)
+        return lambda recipe: adapted(recipe, member, clips) if (member := self._member_for(recipe)) else recipe
 
     def start_for(self, recipe: Recipe, knows_clips: bool) -> "Start | None":
         from hlstcm.training.transfer import Start

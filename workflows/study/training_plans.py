@@ -1,6 +1,6 @@
 """Every network to train and every prediction to make in a study. Work with equal keys is done once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -110,14 +110,14 @@ class Planner:
         start = self.start
         if start and fold and start.has_seen(self.dataset, self.index, fold.test):
             start = None  # Its test clips would have shaped the fold's weights.
-        recipes = self._model(name, task, start).members
+        recipes = self._model(name, task, start.adapter(self.listing, fold) if start else replace).members
         members = {role: self._fit(title, each, task, clips, seed, start) for role, each in recipes.items()}
         marks = {mark for each in clips.examples for mark in self.index.marks.get(each.id, ())}
         marks |= start.marks if start and any(start.start_for(each, False) for each in recipes.values()) else set()
         return PlannedModel(task, members, tuple(each.label for each in clips.examples), seed, tuple(sorted(marks)))
 
-    def _model(self, name: str, task: Task, start: StartModel | None = None) -> Model:
-        return self.params.model(name, self.dataset, task, self.listing.filmed, start.adapted if start else replace)
+    def _model(self, name: str, task: Task, adapt: Callable[[Recipe], Recipe] = replace) -> Model:
+        return self.params.model(name, self.dataset, task, self.listing.filmed, adapt)
 
     def _fit(self, title: str, recipe: Recipe, task: Task, clips: _Clips, seed: int, start: StartModel | None) -> str:
         parents = {role: self._fit(title, each, task, clips, seed, start) for role, each in recipe.starts_from.items()}
