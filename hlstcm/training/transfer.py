@@ -27,7 +27,8 @@ class Start:
     @torch.no_grad()
     def hand_over(self, network: Network, classes: tuple[str, ...]) -> None:
         """Of a last layer, only the rows of classes that have the same name are taken, wherever they now stand."""
-        known, last = {name.casefold(): row for row, name in enumerate(self.classes)}, {}
+        known = {name.casefold(): row for row, name in enumerate(self.classes)}
+        last: dict[str, torch.Tensor] = {}
         rows = [(row, known[name.casefold()]) for row, name in enumerate(classes) if name.casefold() in known]
         for layer in network.last_layers:
             old, new = (getattr(each, layer, None) for each in (self.member.network, network))

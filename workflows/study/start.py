@@ -88,7 +88,7 @@ class StartModel:
         from hlstcm.training.transfer import Start
 
         member = self._member_for(recipe)
-        return member and Start(member, self.saved.classifier.task.classes, knows_clips)
+        return Start(member, self.saved.classifier.task.classes, knows_clips) if member else None
 
     @cached_property
     def marks(self) -> frozenset[str]:

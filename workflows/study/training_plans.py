@@ -124,7 +124,7 @@ class Planner:
         streams = {name: self.manifest.contents.get(name) for name in (PEOPLE, *recipe.network.inputs)}
         key = key_of(recipe_key(recipe), parents, task, clips.key, streams, seed, source_key("features", "hlstcm"))
         ids = (each.id for each in clips.examples)
-        begins = start and start.start_for(recipe, start.has_seen(self.dataset, self.index, ids))
+        begins = start.start_for(recipe, start.has_seen(self.dataset, self.index, ids)) if start else None
         key = key_of(key, start.key, begins.knows_clips) if start and begins else key
         words = self._words(self.encoder, task.classes) if self.encoder and recipe.network.reads_words else None
         self.work.setdefault(key, Fit(key, title, recipe, task, clips.examples, seed, parents, begins, words))
