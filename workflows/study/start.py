@@ -119,13 +119,13 @@ class StartModel:
         if afresh:
             why = "was trained on recordings that are tested here"
             if self._presumed(dataset, index):
-                why = "does not record its training clips, and may well have seen those that are tested here"
+                why = "has training clips that are not on record, and may well have seen those that are tested here"
             yield (
                 f"That model {why}. So that it cannot flatter the figures, {afresh} of {len(folds)} fold(s) started "
                 "from random weights, and do not show what it adds. The model for use did start from it."
             )
         elif folds and _UNKNOWN in self.marks:
-            yield "Its training clips are not on record. If any of them is tested here, the figures are flattered."
+            yield "It has training clips that are not on record. If any is tested here, the figures are flattered."
 
 
 def start_notes(study: Study, dataset: str) -> list[str]:
