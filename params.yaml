@@ -1,6 +1,6 @@
 # The study that `dvc repro` runs. docs/studies.md lists every setting. `auto` keeps the preset's choice.
 
-datasets: [demo]  # demo (synthetic), folder (your own clips), sbu, ut, bit, cad, volleyball, ntu60, ntu120
+datasets: [demo]  # demo (synthetic), folder (your own clips), recordings (untrimmed), sbu, ut, bit, cad, volleyball, ntu60, ntu120
 data: {}  # where each one is, as in {sbu: /data/sbu}: a path or an s3:// address
 models: [hlstcm, irn, scene, fusion]  # also baseline, co_lstsm, b1 to b4, and IRN's variants
 preset: default  # default: the best per unit of compute; paper: each paper as written, which wants a GPU

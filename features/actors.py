@@ -46,6 +46,20 @@ def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People
     return replace(actors, times_s=people.times_s, scene=people.scene)
 
 
+def actors_of_event(people: People, task: Task, ids: Sequence[int], actor: int | None) -> People:
+    """`choose_actors` for what a table says, which may be little. Ids that are not in view are passed over, and
+    an `actor` is among those chosen."""
+    here = set(people.ids[people.present].tolist())
+    chosen = choose_actors(people, task, ids if here.issuperset(ids) else ())
+    named = here.intersection({*ids, actor})
+    if named <= set(chosen.ids[:, : task.actors].ravel().tolist()):
+        return chosen
+    tracks = tracks_of(people)
+    known = next(track for track in tracks if track.id in named)
+    tracks.sort(key=lambda track: (track.id not in named, -_affinity(known, track)))
+    return choose_actors(people, task, [track.id for track in tracks[: max(len(ids), 2)]])
+
+
 def _unpadded(people: People) -> slice:
     seen = np.flatnonzero(people.present.any(1))
     if not len(seen):

@@ -1,7 +1,11 @@
 """Clips, their labels and their splits: what a dataset lists, before any of it is read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+Media = Literal["video", "poses", "boxes"]
+"""The most that every clip of a dataset has. Poses can be found in video, and boxes in both."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,33 @@ class Clip:
 
 
 @dataclass(frozen=True)
+class Recording:
+    """An untrimmed recording. Whatever is not one of its events is background."""
+
+    id: str
+    source: Source
+    duration_s: float
+    starts_s: tuple[float, ...]
+    """The time of each chunk's first frame."""
+    events: tuple[str, ...]
+    """Clip ids."""
+
+    @property
+    def chunks(self) -> tuple[Clip, ...]:
+        """What is extracted. The last reaches past the end, so that no rounding loses a frame."""
+        spans = zip(self.starts_s, (*self.starts_s[1:], self.duration_s + 1), strict=True)
+        return tuple(
+            Clip(f"{self.id} [{number}]", "", "", replace(self.source, start_s=start_s, end_s=end_s))
+            for number, (start_s, end_s) in enumerate(spans, 1)
+        )
+
+
+def media_of(sources: Iterable[Source]) -> Media:
+    kinds = {"video" if source.video else "poses" if source.poses else "boxes" for source in sources}
+    return "boxes" if "boxes" in kinds else "poses" if "poses" in kinds else "video"
+
+
+@dataclass(frozen=True)
 class Task:
     """What a model must know about a dataset, apart from its clips."""
 
@@ -80,6 +111,8 @@ class Fold:
     """Clip ids."""
     task: Task | None = None
     """Where these training clips call for another task than the listing's."""
+    searched: tuple[str, ...] = ()
+    """The ids of the recordings that are tested. The others are trained on."""
 
 
 @dataclass(frozen=True)
@@ -111,11 +144,17 @@ class Listing:
     """Clips are a few frames long, so extraction keeps them all."""
     duplicates: tuple[tuple[str, ...], ...] = ()
     """Sets of ids of clips that show the same people in the same frames."""
+    recordings: tuple[Recording, ...] = ()
+    """If there are any, the clips are their events."""
 
     @property
-    def filmed(self) -> bool:
-        """Whether every clip has video."""
-        return all(clip.source.video for clip in self.clips)
+    def extracted(self) -> tuple[Clip, ...]:
+        """The clips, or else the chunks of the recordings."""
+        return tuple(chunk for recording in self.recordings for chunk in recording.chunks) or self.clips
+
+    @property
+    def media(self) -> Media:
+        return media_of(each.source for each in self.recordings or self.clips)
 
     def task_for(self, fold: Fold | None) -> Task:
         """The task as judged from a fold's training clips alone. None stands for the model for use."""
@@ -123,9 +162,15 @@ class Listing:
 
     def training_clips(self, fold: Fold | None) -> tuple[Clip, ...]:
         """Those of a fold. The model for use (None) gets every clip, unless the first protocol is a fixed split."""
-        if fold is None and self.protocols and len(self.protocols[0].folds) == 1:
-            fold = self.protocols[0].folds[0]
-        if fold is None:
+        if not (fold := fold or self._fixed_split):
             return self.clips
         ids = set(fold.train)
         return tuple(clip for clip in self.clips if clip.id in ids)
+
+    def training_recordings(self, fold: Fold | None) -> tuple[Recording, ...]:
+        tested = set(fold.searched) if (fold := fold or self._fixed_split) else set()
+        return tuple(recording for recording in self.recordings if recording.id not in tested)
+
+    @property
+    def _fixed_split(self) -> Fold | None:
+        return self.protocols[0].folds[0] if self.protocols and len(self.protocols[0].folds) == 1 else None

@@ -11,6 +11,8 @@ from features.clips import Task
 from features.errors import InputError
 from features.people import People
 from hlstcm.batch import SCENE, Actors, Batch, batch_of, mirrored_labels, unmet_need
+from hlstcm.events.network import DetectorNetwork
+from hlstcm.events.settings import DETECTOR
 from hlstcm.models.network import Network
 from hlstcm.profile import Profile
 from hlstcm.recipe import Combine, Recipe, Shape
@@ -75,17 +77,28 @@ class Classifier:
     weights: Mapping[str, float] = field(default_factory=dict)
     norm: float = 2.0
     """What `stacking.pooled` takes. Without weights, the members count the same."""
+    detector: Member | None = None
+    """Finds events in recordings, and who acts in them. It has no say in the label of a clip."""
 
     @classmethod
     def of(cls, task: Task, members: Mapping[str, Member], combine: Combine, labels: Sequence[int]) -> "Classifier":
-        """Of members that have just been trained on clips with these labels."""
+        """Of members that have just been trained on clips with these labels. One may be the DETECTOR."""
+        detector, members = members.get(DETECTOR), {name: each for name, each in members.items() if name != DETECTOR}
         if combine != "learned":
-            return cls(task, members, combine)
+            return cls(task, members, combine, detector=detector)
         unjudged = torch.full((len(labels), len(task.classes)), torch.nan)
         held_out = [unjudged if member.held_out is None else member.held_out for member in members.values()]
         favourite = next((at for at, each in enumerate(members.values()) if each.recipe.network.reads_words), None)
         weights, norm = earned_weights(held_out, torch.tensor(labels), favourite)
-        return cls(task, members, combine, dict(zip(members, weights, strict=True)), norm)
+        return cls(task, members, combine, dict(zip(members, weights, strict=True)), norm, detector)
+
+    @property
+    def detector_network(self) -> DetectorNetwork | None:
+        return self.detector.network if self.detector and isinstance(self.detector.network, DetectorNetwork) else None
+
+    @property
+    def knows_roles(self) -> bool:
+        return bool(self.detector_network and self.detector_network.roles.any())
 
     def probabilities(self, clips: Sequence[People]) -> np.ndarray:
         """(clips, classes) float32, with a row of NaN where nobody is seen. `clips` may be read from disk on demand.

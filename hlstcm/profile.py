@@ -118,6 +118,11 @@ class Profile:
         return cls(tuple(spanned(clips) if clips else None for clips in traits), skeleton)
 
     @property
+    def longest_s(self) -> float:
+        """Of a clip, outliers aside."""
+        return max((each.high.duration_s for each in self.classes if each), default=self.duration_s)
+
+    @property
     def duration_s(self) -> float:
         """Of a typical clip, or two seconds if nobody was found in any."""
         return float(np.median([each.middle.duration_s for each in self.classes if each] or [2]))

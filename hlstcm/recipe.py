@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-from features.clips import Task
+from features.clips import Media, Task
 from features.ranges import require_positive, require_within
 
 Preset = Literal["default", "paper"]
@@ -18,10 +18,9 @@ class Context:
 
     preset: Preset
     dataset: str
-    """Read by the `paper` preset alone, which has each dataset's published sizes."""
+    """The `paper` preset has each dataset's published sizes. The default one only tells "recordings" from clips."""
     task: Task
-    video: bool = True
-    """Whether every clip has video."""
+    media: Media = "video"
     inputs: frozenset[str] = frozenset({"pose"})
     """What the study's other models read. It is for the baseline."""
 

@@ -27,6 +27,7 @@ from features.storage import local
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
 from hlstcm.classifier import Classifier, Member
+from hlstcm.events.settings import DETECTOR
 from hlstcm.profile import Profile
 from hlstcm.recipe import Architecture, Augmentation, Combine, Recipe, Sampling, Shape, Training
 
@@ -149,7 +150,8 @@ def save_model(
     folder = Path(folder)
     if (folder / DESCRIPTION_FILE).exists() and not overwrite:
         raise InputError(f"{folder}: already holds a model")
-    members, pose = classifier.members, Path(extract.pose.model).expanduser()
+    members, pose = dict(classifier.members), Path(extract.pose.model).expanduser()
+    members |= {DETECTOR: classifier.detector} if classifier.detector else {}
     tensors = {key: value for name in members for key, value in _weights(members[name], name).items()}
     if portable and "pose" in extract.streams and pose.is_file():
         tensors[_POSE_FILE] = _tensor_of(pose.read_bytes())
@@ -181,7 +183,9 @@ def load_model(folder: str | os.PathLike[str], device: torch.device | str = "cpu
         if path.stat().st_size > _MAX_DESCRIPTION_BYTES:
             raise ValueError(f"it is over {_MAX_DESCRIPTION_BYTES >> 20} MB")
         saved = _from_json(_Description, path.read_bytes())
-        if {each.shape.classes for each in saved.members.values()} != {len(saved.task.classes)}:
+        if {each.shape.classes for each in saved.members.values()} != {
+            len(saved.task.classes)
+        } or saved.members.keys() == {DETECTOR}:
             raise ValueError(f"its networks do not have its {len(saved.task.classes)} classes")
         if not (1 <= saved.norm <= 2 and all(0 < weight <= 1 for weight in saved.weights.values())):
             raise ValueError("its weights must be above 0 and at most 1, and its norm from 1 to 2")
@@ -200,7 +204,8 @@ def load_model(folder: str | os.PathLike[str], device: torch.device | str = "cpu
     extract = saved.extract.with_networks({_POSE_FILE: str(pose)})
     folders = [folder.absolute(), *folder.absolute().glob("folds/*")]
     files = tuple(each / name for each in folders for name in (DESCRIPTION_FILE, WEIGHTS_FILE, _POSE_FILE))
-    classifier = Classifier(saved.task, members, saved.combine, saved.weights, saved.norm)
+    detector = members.pop(DETECTOR, None)
+    classifier = Classifier(saved.task, members, saved.combine, saved.weights, saved.norm, detector)
     return SavedModel(classifier, saved.track, extract, saved.skeletons, saved.about, files)
 
 

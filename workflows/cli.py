@@ -24,6 +24,7 @@ for command in (
     study.ui,
     use.predict,
     use.evaluate,
+    use.watch,
     use.export,
     data.track,
     data.fetch_pose,

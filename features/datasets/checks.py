@@ -57,6 +57,9 @@ class Check:
     missing_joints: float | None = None
     """The share of the joints of the people present."""
     duplicates: list[list[str]] = field(default_factory=list)
+    recordings: int = 0
+    """If there are any, the clips are their events."""
+    hours: float = 0.0
 
 
 @dataclass
@@ -89,8 +92,10 @@ class _Tally:
         self.people.append(int(people.present.sum(1).max()))
         if not people.present.any():
             self.empty.append(clip.id)
-        elif source.tracks and (absent := set(clip.actors) - set(people.ids.ravel().tolist())):
-            self.problems.append(f'{source.tracks.path}: id {min(absent)} is not in the clip "{clip.id}"')
+        elif source.tracks and (absent := ({*clip.actors, clip.actor} - {None}) - set(people.ids.ravel().tolist())):
+            self.problems.append(
+                f'{source.tracks.path}: id {min(filter(None, absent), default=0)} is not in the clip "{clip.id}"'
+            )
         if poses.keypoints is not None and poses.skeleton and poses.present.any():
             self.skeletons[f"{poses.skeleton.name}, {poses.keypoints.shape[-1]}D"] += 1
             missing = np.isnan(poses.keypoints[poses.present][..., 0])
@@ -112,6 +117,11 @@ def check_dataset(
     except InputError as error:
         return Check(name, problems=[str(error)])
     tally = _Tally()
+    for recording in (each for each in listing.recordings if not each.events):
+        try:
+            _Tally().add(recording.chunks[0], skeletons)
+        except InputError as error:
+            tally.problems.append(str(error))
     for done, clip in enumerate(listing.clips, 1):
         try:
             tally.add(clip, skeletons)
@@ -150,6 +160,8 @@ def check_dataset(
         skeletons=dict(tally.skeletons),
         missing_joints=tally.missing_joints / tally.joints if tally.joints else None,
         duplicates=[list(same) for same in listing.duplicates],
+        recordings=len(listing.recordings),
+        hours=sum(each.duration_s for each in listing.recordings) / 3600,
     )
 
 

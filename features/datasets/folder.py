@@ -50,7 +50,7 @@ def list_folder(request: Request) -> Listing:
         found.problems.append(f'{where}: every clip is "{task.classes[0]}"; a model needs at least two classes')
     protocols = protocols or protocols_for(clips, found, str(where), request.folds)
     if 0 < (videos := sum(clip.source.video is not None for clip in clips)) < len(clips):
-        found.notes.append(f"{where}: only {videos} of {len(clips)} clips have video, so only pose models apply")
+        found.notes.append(f"{where}: only {videos} of {len(clips)} clips have video, so no model reads the pictures")
     listing = Listing(task, tuple(clips), tuple(protocols), tuple(found.problems), tuple(found.notes))
     return _with_head_count(listing, request.skeletons)
 

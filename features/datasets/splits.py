@@ -27,7 +27,7 @@ def grouped(entries: Sequence[Entry], recordings: Mapping[str, str], folds: int 
     Only the user's own split or folds divide a recording, unless there is just one.
     """
     if len(set(recordings.values())) > 1 or any(entry.split or entry.fold for entry in entries):
-        return _joined(entries, {each.clip.id: (recordings[each.clip.id], each.split, each.fold) for each in entries})
+        return joined(entries, {each.clip.id: (recordings[each.clip.id], each.split, each.fold) for each in entries})
     # Neighbouring clips look alike, so blocks of time are as long as can be while every class is in enough of them.
     runs = list(_overlapping([entry.clip for entry in entries], recordings))
     count = len(runs) if all(entry.groups for entry in entries) else 2 * (folds or FOLDS)
@@ -35,13 +35,13 @@ def grouped(entries: Sequence[Entry], recordings: Mapping[str, str], folds: int 
         blocks: dict[str, str] = {}
         for number, places in enumerate(np.array_split(np.arange(len(runs)), min(count, len(runs))), 1):
             blocks |= {clip.id: f"block {number}" for place in places for clip in runs[place]}
-        clips = _joined(entries, blocks, blocks)
+        clips = joined(entries, blocks, blocks)
         if count >= len(runs) or not _scarce_classes(clips, folds or FOLDS):
             return clips
         count *= 2
 
 
-def _joined(entries: Sequence[Entry], parts: Mapping[str, Hashable], names: Mapping[str, str] = {}) -> list[Clip]:
+def joined(entries: Sequence[Entry], parts: Mapping[str, Hashable], names: Mapping[str, str] = {}) -> list[Clip]:
     """A group is called as its first clip's is; failing that by `names`, or after that clip."""
     from scipy.cluster.hierarchy import DisjointSet
 

@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from features.clips import Clip, Listing
-from features.datasets import bit, cad, folder, ntu, sbu, ut, volleyball
-from features.datasets.clips_csv import paths_in, table_in
+from features.clips import Clip, Listing, Media, media_of
+from features.datasets import bit, cad, folder, ntu, recordings, sbu, ut, volleyball
+from features.datasets.clips_csv import paths_in, read_table, table_in
 from features.datasets.copies import Memory
 from features.datasets.precomputed import with_poses
 from features.datasets.request import Request
@@ -27,6 +27,7 @@ class Dataset:
 DATASETS: Mapping[str, Dataset] = {
     "demo": Dataset(folder.list_demo, video=True, poses=True),
     "folder": Dataset(folder.list_folder),
+    "recordings": Dataset(recordings.list_recordings),
     "sbu": Dataset(sbu.list_sbu, poses=True),
     "ut": Dataset(ut.list_ut, video=True),
     "bit": Dataset(bit.list_bit, video=True),
@@ -55,15 +56,17 @@ def list_dataset(
     with _existing(data) as absolute:
         request = Request(absolute, tuple(skeletons), folds, memory)
         listing = _with_folds(dataset.list_clips(request), folds, data)
+        if poses and listing.recordings:
+            raise InputError(f"{poses}: name each recording's poses in a column `poses`, or put them beside its video")
         listing = listing if poses is None else with_poses(listing, Path(poses).absolute())
         if repeated := _repeated_ids(listing.clips):
             return replace(listing, problems=(*listing.problems, *repeated))
-        clips, recordings = listing.clips, request.recordings(listing.clips)
+        clips, names = listing.clips, request.recordings(listing.clips)
     return replace(
         listing,
-        protocols=tuple(with_shared_recordings(each, recordings, absolute) for each in listing.protocols),
-        problems=(*listing.problems, *leaks(clips, listing.protocols, recordings)),
-        duplicates=tuple(tuple(clip.id for clip in same) for same in duplicates(clips, recordings)),
+        protocols=tuple(with_shared_recordings(each, names, absolute) for each in listing.protocols),
+        problems=(*listing.problems, *leaks(clips, listing.protocols, names)),
+        duplicates=tuple(tuple(clip.id for clip in same) for same in duplicates(clips, names)),
     )
 
 
@@ -73,7 +76,8 @@ def _with_folds(listing: Listing, folds: int | None, data: Path) -> Listing:
         clips = listing.training_clips(None)
         unused = len(listing.clips) - len(clips)
         notes = [f"with `folds: 0` the split's {unused:,} test clips are not used"] if unused else []
-        return replace(listing, clips=clips, protocols=(), notes=(*listing.notes, *notes))
+        listing = replace(listing, clips=clips, recordings=listing.training_recordings(None))
+        return replace(listing, protocols=(), notes=(*listing.notes, *notes))
     problems = [
         f'{data}: `folds: {folds}` cannot apply, since the data sets its own protocol "{protocol.name}", of '
         f"{len(protocol.folds)} fold(s); leave `folds` out"
@@ -83,20 +87,22 @@ def _with_folds(listing: Listing, folds: int | None, data: Path) -> Listing:
     return replace(listing, problems=(*listing.problems, *problems[:1]))
 
 
-def has_video(name: str, data: Path) -> bool:
-    """Whether every clip has video."""
+def media_in(name: str, data: Path) -> Media:
+    """As the listing's, and quicker."""
     dataset = dataset_named(name)
     if dataset.video or dataset.poses:
-        return dataset.video
+        return "video" if dataset.video else "poses"
     with _existing(data) as absolute:
-        return all(entry.clip.source.video for entry in folder.find_entries(Request(absolute))[0].entries)
+        table = table_in(absolute) if name == "recordings" else None
+        found = read_table(table, events=True) if table else folder.find_entries(Request(absolute))[0]
+        return media_of(entry.clip.source for entry in found.entries)
 
 
 def watched_paths(name: str, data: Path, poses: Path | None = None) -> tuple[Path, ...]:
     """The files and folders on which the listing depends. Some may not exist."""
     data = Path(data).absolute()
     named: set[Path] = set()
-    if dataset_named(name).list_clips is folder.list_folder:
+    if dataset_named(name).list_clips in (folder.list_folder, recordings.list_recordings):
         with suppress(InputError, OSError):  # listing will say what is wrong
             named = paths_in(table) if (table := table_in(data)) else named
     outside = sorted(path for path in named if not path.is_relative_to(data) or _is_hidden(path.relative_to(data)))

@@ -4,9 +4,11 @@ import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,16 +28,22 @@ _DAMAGED = (ValueError, EOFError, OSError, RuntimeError, SyntaxError, TypeError,
 
 
 def read_npz(path: Path, skeletons: Sequence[Skeleton] = ()) -> Sightings:
+    (whole,) = npz_pieces(path, skeletons, None)
+    return whole
+
+
+def npz_pieces(path: Path, skeletons: Sequence[Skeleton], frames: int | None) -> Iterator[Sightings]:
+    """That many frames at a time, or all at once. Each piece numbers its frames from 0."""
     with naming(path):
-        arrays = _arrays_in(path)
-        skeleton, up = (_text(name, arrays.get(name)) for name in ("skeleton", "up"))
-        width, height = (_positive(name, arrays.get(name)) for name in ("width", "height"))
-        if (width is None) != (height is None):
-            raise InputError("give the picture's `width` and `height` together")
-        if up not in (None, *UP_AXES):
-            raise InputError(f"`up` must be one of {', '.join(UP_AXES)}")
-        seen = from_arrays(arrays["keypoints"], arrays.get("scores"), skeleton, arrays.get("fps"), skeletons)
-        return replace(seen, stated=Stated(size=(width, height) if width and height else None, up=up))
+        for arrays in _arrays_in(path, frames):
+            skeleton, up = (_text(name, arrays.get(name)) for name in ("skeleton", "up"))
+            width, height = (_positive(name, arrays.get(name)) for name in ("width", "height"))
+            if (width is None) != (height is None):
+                raise InputError("give the picture's `width` and `height` together")
+            if up not in (None, *UP_AXES):
+                raise InputError(f"`up` must be one of {', '.join(UP_AXES)}")
+            seen = from_arrays(arrays["keypoints"], arrays.get("scores"), skeleton, arrays.get("fps"), skeletons)
+            yield replace(seen, stated=Stated(size=(width, height) if width and height else None, up=up))
 
 
 def from_arrays(
@@ -45,7 +53,7 @@ def from_arrays(
     fps: ArrayLike | None,
     skeletons: Sequence[Skeleton] = (),
 ) -> Sightings:
-    """The order of people on their axis is not trusted, so the result has no ids."""
+    """The order of people on their axis is not trusted, so the result has no ids; it only names them."""
     keypoints = _numbers("keypoints", keypoints)
     frames, people, joints, dims = _require_shape(keypoints.shape)
     scores = None if scores is None else _numbers("scores", scores)
@@ -68,6 +76,7 @@ def from_arrays(
             skeleton=skeleton,
             fps=_positive("fps", fps),
             stated=Stated(),
+            by_place=True,
         )
 
 
@@ -110,24 +119,39 @@ def _text(name: str, array: np.ndarray | None) -> str | None:
     return array.item().decode(errors="replace") if array.dtype.kind == "S" else array.item()
 
 
-def _arrays_in(path: Path) -> dict[str, np.ndarray]:
+def _arrays_in(path: Path, frames: int | None) -> Iterator[dict[str, np.ndarray]]:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(path) as archive, ExitStack() as stack:
             members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
             if "keypoints" not in members:
                 raise InputError(f"has no array `keypoints`, only {list(members)[:8]}")
-            with archive.open(members["keypoints"]) as file:  # Its header alone shows whether it is too large.
-                old = np.lib.format.read_magic(file) == (1, 0)
-                header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-                shape, _, dtype = header(file)
-                if not dtype.hasobject:
-                    _require_shape(shape)
-            arrays = {}
-            for name in members.keys() & _NAMES:
+            files = {name: stack.enter_context(archive.open(members[name])) for name in members.keys() & _NAMES}
+            headers = {name: _header(files[name]) for name in files.keys() & {"keypoints", "scores"}}
+            shape, _, dtype = headers["keypoints"]
+            if not dtype.hasobject:  # Its header alone shows whether it is too large.
+                _require_shape(shape)
+            in_pieces = all(
+                own == shape[: None if name == "keypoints" else -1] and not by_column and kind.kind in "biuf"
+                for name, (own, by_column, kind) in headers.items()
+            )
+            headers, arrays = headers if frames and in_pieces else {}, {}
+            for name in files.keys() - headers.keys():
                 if members[name].file_size > MAX_BYTES:
                     raise InputError(f"`{name}` is over the limit of {MAX_BYTES >> 20:,} MB")
-                with archive.open(members[name]) as file:
-                    arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
-            return arrays
+                files[name].seek(0)
+                arrays[name] = np.lib.format.read_array(files[name], allow_pickle=False)
+            for start in range(0, shape[0], frames) if frames and headers else [0]:
+                for name, (own, _, kind) in headers.items():
+                    piece = min(frames or 0, own[0] - start), *own[1:]
+                    if (size := math.prod(piece) * kind.itemsize) > MAX_BYTES:
+                        raise InputError(f"`{name}` is over the limit of {MAX_BYTES >> 20:,} MB")
+                    arrays[name] = np.frombuffer(files[name].read(size), kind).reshape(piece)
+                yield arrays
     except (zipfile.BadZipFile, zlib.error, tokenize.TokenError, *_DAMAGED) as error:
         raise InputError(f"not an .npz of plain arrays ({' '.join(str(error).split())[:100]})") from error
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """An array's shape, whether it is stored column by column, and its type."""
+    old = np.lib.format.read_magic(file) == (1, 0)
+    return (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)

@@ -14,6 +14,7 @@ from features.digests import files_below, is_litter
 from features.errors import InputError
 from features.formats import ultralytics
 from features.formats.arrays import from_arrays
+from features.formats.mot import is_mot
 from features.formats.pose_files import (
     NAMED_BY_USERS,
     SUFFIXES,
@@ -30,8 +31,8 @@ from features.video.files import DEFAULT_FPS, IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from features.video.probing import is_video
 
 KINDS = (
-    "a video, a folder of frames, or poses: an .npz, an NTU .skeleton, or the output of AlphaPose, Azure Kinect, "
-    "DeepLabCut, MediaPipe, MMPose, OpenPose, PoseFlow, SLEAP or Ultralytics"
+    "a video, a folder of frames, MOTChallenge tracks, or poses: an .npz, an NTU .skeleton, or the output of "
+    "AlphaPose, Azure Kinect, DeepLabCut, MediaPipe, MMPose, OpenPose, PoseFlow, SLEAP or Ultralytics"
 )
 
 _SBU_NAME = "skeleton_pos.txt"
@@ -120,6 +121,11 @@ def _one_per_recording(folder: Path, sources: Mapping[Path, Source]) -> tuple[di
     left_out |= {file for file in videos if is_drawn(file) and video_name(file.stem) in stems}
     clips = {file: with_poses_beside(sources[file]) or sources[file] for file in videos - left_out}
     by_name = {unicodedata.normalize("NFC", file.stem): source for file, source in clips.items()}
+    if not all(
+        source.tracks for source in sources.values()
+    ):  # Beside video or poses, tracks are no clips of their own.
+        left_out |= {file for file, source in sources.items() if source.tracks}
+        sources = {file: source for file, source in sources.items() if not source.tracks}
     spare = {}  # file -> the one that is read in its place
     for name, names in files_by_video(folder).items() if len(videos) < len(sources) else ():
         found = {folder / each: poses for each in names if (poses := sources.get(folder / each, Source()).poses)}
@@ -147,12 +153,16 @@ def people_from_arrays(
     seen = from_arrays(keypoints, scores, skeleton, fps, skeletons)
     assert seen.listed is not None
     require_real_rate(times_s := seen.listed / (seen.fps or DEFAULT_FPS))
-    return link_people(correction_for(seen.sample, seen.stated).applied(seen.people(seen.listed, times_s)))
+    return link_people(
+        correction_for(seen.sample, seen.stated).applied(seen.people(seen.listed, times_s)), by_place=True
+    )
 
 
 def file_source(path: Path) -> Source | None:
     if (suffix := path.suffix.lower()) in VIDEO_SUFFIXES or (suffix not in _NEVER_VIDEO and is_video(path)):
         return Source(video=str(path))
+    if suffix in (".txt", ".csv") and path.name != _SBU_NAME and is_mot(path):
+        return Source(tracks=Supplied(str(path), "mot"))
     kind = "sbu" if path.name == _SBU_NAME else format_of(path)
     return None if kind is None or kind in _FRAME_FILES else Source(poses=Supplied(str(path), kind))
 

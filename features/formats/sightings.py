@@ -46,6 +46,8 @@ class Sightings:
     example: tuple[str, int] | None = None
     """One frame's name and number. Clock times are numbered from the earliest, which a file may have left out."""
     stated: Stated = CONVENTIONAL
+    by_place: bool = False
+    """Without `ids`: whether people are called by their place in the frame's rows, from 1, as in an array."""
 
     @cached_property
     def sample(self) -> People:

@@ -56,7 +56,7 @@ READERS: Mapping[str, Reader] = {
     "mmaction": Reader(mmaction.read_mmaction, version=1),
     "mmpose": Reader(lambda path, _, skeletons: pose_json.read_mmpose(path, skeletons), version=1),
     "mot": Reader(lambda path, *_: mot.read_mot(path), version=1),
-    "npz": Reader(lambda path, _, skeletons: arrays.read_npz(path, skeletons), version=1),
+    "npz": Reader(lambda path, _, skeletons: arrays.read_npz(path, skeletons), version=2),
     "ntu": Reader(lambda path, *_: ntu.read_ntu(path), version=1),
     "openpose": Reader(lambda path, _, skeletons: pose_json.read_openpose(path, skeletons), version=1),
     "poseflow": Reader(lambda path, _, skeletons: pose_json.read_poseflow(path, skeletons), version=1),
@@ -124,7 +124,7 @@ def _linked(supplied: Supplied, source: Source, skeletons: Sequence[Skeleton]) -
         stop = span(whole.times_s, None, source.end_s).stop
         own = replace(whole.at(slice(stop - people.frames, stop)), times_s=people.times_s)
         return own.rearranged(np.tile(np.flatnonzero(own.present.any(0)), (own.frames, 1)))
-    return link_people(people) if seen.ids is None else people
+    return link_people(people, seen.by_place) if seen.ids is None else people
 
 
 def whole_of(source: Source) -> Source:

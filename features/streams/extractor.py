@@ -100,8 +100,14 @@ class Extractor(ClipProcessor[Step]):
         source, tracked = job
         if not source.video:
             return tracked or read_supplied(source, self._skeletons)
-        session = self.session(source)
-        return collected(People.joined(session.describe(batch)) for batch in _batches(items))
+        return collected(self.pieces(job, items))
+
+    def pieces(self, job: Job, items: Iterable[Step] | None = None) -> Iterator[People]:
+        """A video's people, a few frames at a time."""
+        session = self.session(job[0])
+        return (
+            People.joined(session.describe(batch)) for batch in _batches(self.prepare(job) if items is None else items)
+        )
 
 
 def streams_for(source: Source, streams: Sequence[str]) -> tuple[str, ...]:

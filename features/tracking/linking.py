@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -20,16 +21,22 @@ _JOINT_NOISE = 0.05
 """How far a joint strays from where it is expected, in body lengths."""
 _JOINT_WEIGHT = 5.0
 """Joints err together, so a whole pose counts as this many independent measurements."""
+_SCENE_GAP_S = 0.5
+"""After nobody was in view for this long, an array's people are called by their places again."""
 _PLAIN_STEP = 0.1
 """A pose that moves less than this between frames, in body lengths, is the same person's."""
 
 
-def link_people(people: People) -> People:
-    """The same people with ids, from 1, that follow them over time. Nobody is added or dropped; nothing looks ahead."""
+def link_people(people: People, by_place: bool = False) -> People:
+    """The same people with ids, from 1, that follow them over time. Nobody is added or dropped; nothing looks ahead.
+
+    Ids go by order of appearance, and from left to right; or with `by_place`, by the slot in which somebody appears.
+    """
     if not _plainly_linked(people):
-        return Linker().push(people)
+        return Linker(by_place).push(people)
     order = np.tile(np.argsort(people.boxes[0, :, 0], kind="stable"), (people.frames, 1))
-    return replace(people.rearranged(order), ids=np.tile(np.arange(1, people.slots + 1), (people.frames, 1)))
+    ids = order if by_place else np.tile(np.arange(people.slots), (people.frames, 1))
+    return replace(people.rearranged(order), ids=ids + 1)
 
 
 def _plainly_linked(people: People) -> bool:
@@ -52,8 +59,8 @@ def _plainly_linked(people: People) -> bool:
 class Linker:
     """`link_people` for a clip that arrives in pieces."""
 
-    def __init__(self) -> None:
-        self._association = Association()
+    def __init__(self, by_place: bool = False) -> None:
+        self._association, self._by_place = Association(), by_place
 
     def push(self, people: People) -> People:
         """The next frames of the clip, linked. Their own ids and order are ignored."""
@@ -67,7 +74,9 @@ class Linker:
     def _link(self, people: People, frame: int, slots: np.ndarray) -> np.ndarray:
         """(2, new slots): the old slot and the id of whoever takes each."""
         association = self._association
-        association.advance(float(people.times_s[frame]))
+        association.advance(time_s := float(people.times_s[frame]))
+        if self._by_place and all(time_s - each.seen_s > _SCENE_GAP_S for each in association.known) and not len(slots):
+            association.known = []
         # Left to right, so that the order in the file changes nothing.
         slots = slots[np.argsort(people.boxes[frame, slots, 0], kind="stable")]
         boxes = people.boxes[frame, slots]
@@ -77,11 +86,22 @@ class Linker:
             poses = people.keypoints[frame, slots]
             matched = association.match(association.known, boxes, partial(_pose_costs, poses, boxes), _LIMIT_WITH_POSES)
         found = [matched.get(index) or association.add(box) for index, box in enumerate(boxes)]
+        if self._by_place and len(matched) < len(found):
+            self._name({int(slots[at]) + 1: each for at, each in enumerate(found) if at not in matched}, found)
         if poses is not None:
             for person, pose in zip(found, poses, strict=True):
                 person.look = pose - _origin(person, pose.shape[-1])
         columns = np.array([[*slots, NOBODY], [*(person.id for person in found), NOBODY]])
         return columns[:, association.seat(found)]
+
+    def _name(self, newcomers: dict[int, Identity], found: Sequence[Identity]) -> None:
+        """By their places. If somebody in view has that id, the next free one; somebody out of view is forgotten."""
+        taken = {each.id for each in found if each not in newcomers.values()}
+        for place, person in sorted(newcomers.items(), key=lambda each: (each[0] in taken, each[0])):
+            person.id = next(each for each in count(place) if each not in taken)
+            taken.add(person.id)
+        known = self._association.known
+        known[:] = [each for each in known if each in found or each.id not in taken]
 
 
 def _origin(person: Identity, dimensions: int) -> np.ndarray:

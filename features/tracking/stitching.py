@@ -12,11 +12,11 @@ from features.people import NOBODY, People
 
 FILL_S = 1.5
 """The longest gap that is filled."""
-_JOIN_S = 3.0
+JOIN_S = 3.0
 """The longest gap between two fragments of one person."""
 _HANDOVER_S = 1.5
 """Fragments may overlap by this much, as a tracker coasts on after it has lost someone."""
-_REACH = 0.35
+REACH = 0.35
 """In body lengths, how far apart two fragments of one person may be. In a crowd, a wrong join is worse than none."""
 _GHOST_S = 0.3
 _SPEED_S = 0.8
@@ -67,7 +67,7 @@ class Track:
 def tidy(people: People) -> People:
     """Everybody, with fragments joined, ghosts dropped and short gaps filled. A slot passes on once it is free."""
     slots: list[list[Track]] = []
-    for track in stitched(people, _REACH, across_cuts=False):
+    for track in stitched(people, REACH, across_cuts=False):
         free = next((slot for slot in slots if slot[-1].frames[-1] < track.frames[0]), None)
         if free is None:
             slots.append([track])
@@ -135,12 +135,12 @@ def _chains(tracks: Sequence[Track], reach: float, scenes: np.ndarray) -> list[l
     links = []
     for earlier, track in enumerate(tracks):
         first = max(bisect_left(starts_s, track.times_s[-1] - _HANDOVER_S), bisect_right(starts_s, track.times_s[0]))
-        for later in range(first, bisect_right(starts_s, track.times_s[-1] + _JOIN_S)):
+        for later in range(first, bisect_right(starts_s, track.times_s[-1] + JOIN_S)):
             if scenes[track.frames[-1]] < scenes[tracks[later].frames[0]]:
                 break
-            if (misfit := _misfit(track, tracks[later])) < reach:
+            if (cost := misfit(track, tracks[later])) < reach:
                 # Of two that fit, the longer goes first: a ghost must not take a real fragment's place.
-                links.append((misfit + reach / min(len(track.frames), len(tracks[later].frames)), earlier, later))
+                links.append((cost + reach / min(len(track.frames), len(tracks[later].frames)), earlier, later))
     following: dict[int, int] = {}
     followers: set[int] = set()
     for _, earlier, later in sorted(links):
@@ -154,7 +154,7 @@ def _chains(tracks: Sequence[Track], reach: float, scenes: np.ndarray) -> list[l
     return [[tracks[index] for index in chain] for chain in chains]
 
 
-def _misfit(earlier: Track, later: Track) -> float:
+def misfit(earlier: Track, later: Track) -> float:
     """How far, in body lengths, `later` starts from where `earlier` was heading."""
     size = max(earlier.size, later.size)
     resized = abs(np.log(earlier.size / later.size))

@@ -14,7 +14,9 @@ from hlstcm.recipe import Context, Model
 def _fusion(context: Context) -> Model:
     """Every network that the data allows. The recipes are those of the other models, so a study trains each once."""
     paper = context.preset == "paper"
-    names = ("hlstcm", "irn") if paper else ("hlstcm", "irn", "scene") if context.video else ("irn",)
+    names = {"video": ("hlstcm", "irn", "scene"), "poses": ("irn",), "boxes": ("hlstcm",)}[context.media]
+    # The scene is the same for every pair, and so is of no use in a timeline.
+    names = ("hlstcm", "irn") if paper else names[: 2 if context.dataset == "recordings" else None]
     parts = {name: MODELS[name](context) for name in names}
     if not paper:
         inputs = frozenset().union(*(model.inputs for model in parts.values()))

@@ -5,13 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise
 from operator import methodcaller
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from features.clips import Task
 from hlstcm.batch import Batch, mirrored_labels
-from hlstcm.recipe import Recipe
+from hlstcm.profile import Profile
+from hlstcm.recipe import Recipe, Shape
 from hlstcm.training.augmentation import augmented
 from hlstcm.training.examples import Examples
 from hlstcm.training.update import Schedule, Workers
@@ -34,12 +37,30 @@ def derived_seed(*parts: int) -> int:
     return int(np.random.SeedSequence([part % 2**64 for part in parts]).generate_state(1)[0])
 
 
-class Feed:
+class Feeding(Protocol):
     """The steps of one run. Each follows from the seed and its number alone, so a resumed run sees the same."""
+
+    recipe: Recipe
+    task: Task
+    shape: Shape
+    seed: int
+    workers: Workers
+    schedule: Schedule
+    profile: Profile
+    content: bytes
+    """Tells its data from another run's."""
+
+    def steps(self, first_epoch: int) -> Generator[Step, None, None]: ...
+
+
+class Feed:
+    """`Feeding` for a classifier."""
 
     def __init__(self, examples: Examples, indices: np.ndarray, recipe: Recipe, seed: int, workers: Workers) -> None:
         self.examples, self.indices, self.recipe, self.seed, self.workers = examples, indices, recipe, seed, workers
         self.schedule = Schedule.of(recipe.training, len(indices))
+        self.task, self.shape, self.profile = examples.task, examples.shape, examples.profile
+        self.content = indices.tobytes() + examples.labels.tobytes()
         shape, training = examples.shape, recipe.training
         self._mirrored = mirrored_labels(examples.task)
         self._targets = torch.eye(shape.classes).lerp(torch.tensor(1 / shape.classes), training.label_smoothing)

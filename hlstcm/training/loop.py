@@ -24,7 +24,7 @@ from hlstcm.training.checkpoint import Checkpoint, Progress
 from hlstcm.training.direction import direction_matters
 from hlstcm.training.estimating import estimate
 from hlstcm.training.examples import Examples
-from hlstcm.training.feed import Feed, derived_seed
+from hlstcm.training.feed import Feed, Feeding, derived_seed
 from hlstcm.training.transfer import Start
 from hlstcm.training.update import Schedule, Updater, Workers
 
@@ -80,7 +80,7 @@ def fit(
         if isinstance(network := recipe.network.build(examples.shape), Estimator):
             network.words = words if recipe.network.reads_words else None
             return estimate(network, recipe, examples, groups, seed)
-        member = _train(Feed(examples, examples.usable, recipe, seed, workers), networks, start, checkpoint, on_epoch)
+        member = train(Feed(examples, examples.usable, recipe, seed, workers), networks, start, checkpoint, on_epoch)
         if recipe.training.calibrate:
             _calibrate(member, examples, groups, seed, workers, None if start and start.knows_clips else start)
     return member
@@ -115,22 +115,22 @@ def _rehearse(
     updates = _REHEARSAL * Schedule.of(recipe.training, len(examples.usable)).updates
     epochs = max(1, round(updates / Schedule.of(recipe.training, len(indices)).batches))
     short = replace(recipe, training=replace(recipe.training, epochs=epochs))
-    return _train(Feed(examples, indices, short, seed, workers), parents, start)
+    return train(Feed(examples, indices, short, seed, workers), parents, start)
 
 
-def _train(
-    feed: Feed,
+def train(
+    feed: Feeding,
     parents: Mapping[str, Network],
     start: Start | None,
     checkpoint: Checkpoint | None = None,
     on_epoch: Callable[[int, int], object] | None = None,
 ) -> Member:
-    recipe, schedule, workers, shape = feed.recipe, feed.schedule, feed.workers, feed.examples.shape
+    recipe, schedule, workers, shape = feed.recipe, feed.schedule, feed.workers, feed.shape
     training, device = recipe.training, workers.device
     torch.manual_seed(derived_seed(feed.seed))
     network = recipe.network.build(shape)
     if start:
-        start.hand_over(network, feed.examples.task.classes)
+        start.hand_over(network, feed.task.classes)
     if parents:
         network.start_from(parents)
     network.to(device).train()
@@ -171,15 +171,15 @@ def _train(
     workers.follow_first(network.state_dict().values())
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise _diverged(feed, "the weights are NaN at the end", schedule.epochs - 1)
-    return Member(recipe, shape, network.eval(), curve=progress.curve, profile=feed.examples.profile)
+    return Member(recipe, shape, network.eval(), curve=progress.curve, profile=feed.profile)
 
 
-def _run_name(feed: Feed) -> str:
-    settings = repr((feed.recipe, feed.examples.shape, feed.seed)).encode()
-    return hashlib.sha256(settings + feed.indices.tobytes() + feed.examples.labels.tobytes()).hexdigest()
+def _run_name(feed: Feeding) -> str:
+    settings = repr((feed.recipe, feed.shape, feed.seed)).encode()
+    return hashlib.sha256(settings + feed.content).hexdigest()
 
 
-def _diverged(feed: Feed, what: str, epoch: int) -> InputError:
+def _diverged(feed: Feeding, what: str, epoch: int) -> InputError:
     return InputError(
         f"training {type(feed.recipe.network).__name__} with seed {feed.seed} stopped: {what} of epoch {epoch + 1}. "
         f"Try a learning_rate below {feed.recipe.training.learning_rate:g}, and check the clips for extreme values"

@@ -9,6 +9,7 @@ import numpy as np
 
 from features.clips import Source
 from features.drawing import draw_people
+from features.events import Event
 from features.people import People
 from features.video.files import DEFAULT_FPS
 from features.video.reading import frame_times, read_frames
@@ -35,6 +36,16 @@ def write_overlay(
     gaps_s = np.sort(np.diff(times_s))[len(times_s) // 10 : len(times_s) - len(times_s) // 10]
     fps = min(1 / gaps_s.mean(), _MAX_FPS) if gaps_s.sum() > 0 else DEFAULT_FPS
     write_video(path, _drawn(pictures, pieces, captions, fps), round(fps, 2))
+
+
+def captions_of(events: Sequence[Event]) -> Callable[[float], list[str]]:
+    starts_s, ends_s = np.reshape([(each.start_s, each.end_s) for each in events], (-1, 2)).T
+
+    def line(event: Event) -> str:
+        others = ", ".join(str(each) for each in event.people if each != event.actor)
+        return f"{event.label} {event.probability:.0%}: {'' if event.actor is None else f'{event.actor} -> '}{others}"
+
+    return lambda time_s: [line(events[at]) for at in np.flatnonzero((starts_s <= time_s) & (time_s <= ends_s))]
 
 
 def _drawn(

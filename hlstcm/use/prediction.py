@@ -4,9 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import expit
 
+from features.actors import trimmed
 from features.people import People
 from hlstcm.classifier import Classifier
+from hlstcm.events.network import BEGINS, ROLE, DetectorNetwork
+from hlstcm.events.steps import Stepper, Steps
+from hlstcm.events.stretches import pairs_among
 
 NO_PEOPLE = "no people"
 
@@ -21,6 +26,8 @@ class Prediction:
     """The track ids of the actors, from left to right."""
     attention: dict[int, float] = field(default_factory=dict)
     """Where the model chose the actors from among more people: each track id's share of its attention."""
+    actor: int | None = None
+    """The one of the people who acts on the others, where the model has learnt that for the class."""
 
     @property
     def probability(self) -> float | None:
@@ -29,15 +36,18 @@ class Prediction:
 
 def predictions(classifier: Classifier, clips: Sequence[People]) -> list[Prediction]:
     """For clips of chosen actors."""
-    classes, found = classifier.task.classes, []
-    for people, row in zip(clips, classifier.probabilities(clips), strict=True):
-        if not np.isfinite(row).all():
-            found.append(Prediction(None, {}))
-            continue
-        actors, attention = attended(classifier, people)
-        probabilities = dict(zip(classes, row.tolist(), strict=True))
-        found.append(Prediction(classes[row.argmax()], probabilities, ids_of(actors), attention))
-    return found
+    return [predicted(classifier, *each) for each in zip(clips, classifier.probabilities(clips), strict=True)]
+
+
+def predicted(classifier: Classifier, people: People, probabilities: np.ndarray) -> Prediction:
+    if not np.isfinite(probabilities).all():
+        return Prediction(None, {})
+    classes, label, detector = classifier.task.classes, int(probabilities.argmax()), classifier.detector_network
+    actors, attention = attended(classifier, people)
+    actor = actor_among(detector, actors, label) if detector else None
+    return Prediction(
+        classes[label], dict(zip(classes, probabilities.tolist(), strict=True)), ids_of(actors), attention, actor
+    )
 
 
 def attended(classifier: Classifier, candidates: People) -> tuple[People, dict[int, float]]:
@@ -49,6 +59,22 @@ def attended(classifier: Classifier, candidates: People) -> tuple[People, dict[i
     slots.sort(key=lambda slot: np.nanmean(candidates.boxes[:, slot, ::2]))
     actors = candidates.rearranged(np.tile(slots, (candidates.frames, 1)))
     return actors, dict(zip(ids_of(candidates), shares[here].tolist(), strict=True))
+
+
+def actor_among(detector: DetectorNetwork, actors: People, label: int) -> int | None:
+    """The one who acts on the others, if the detector has learnt that for this class."""
+    ids = ids_of(actors)
+    if not detector.roles[label] or len(ids) < 2:
+        return None
+    steps = Steps.joined([Stepper().push(trimmed(actors)), Steps.nobody(detector.settings.ahead)])
+    pairs, acts = pairs_among(ids), dict.fromkeys(ids, 0.0)
+    for (first, second), logits in zip(
+        pairs, detector.logits(np.stack([steps.of(each) for each in pairs])), strict=True
+    ):
+        evidence = float(expit(logits[:, BEGINS]) @ logits[:, ROLE])
+        acts[first] += evidence
+        acts[second] -= evidence
+    return max(acts, key=acts.__getitem__)
 
 
 def ids_of(actors: People) -> tuple[int, ...]:

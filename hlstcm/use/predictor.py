@@ -1,11 +1,13 @@
 """What `hlstcm.load` returns."""
 
 import copy
+import logging
+import math
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -16,22 +18,28 @@ from features.actors import choose_actors
 from features.clips import Clip, Source
 from features.devices import best_device
 from features.errors import InputError
+from features.events import Event
 from features.outputs import vacant
 from features.people import People
 from features.skeletons import Skeleton
 from features.video.files import DEFAULT_FPS
+from hlstcm.events.network import DetectorNetwork
+from hlstcm.events.scores import EventScores, Searched, score_events, true_events
+from hlstcm.events.settings import BACKGROUND
 from hlstcm.metrics import Scores, score
 from hlstcm.saved import SavedModel, load_model
 from hlstcm.use.prediction import NO_PEOPLE, Prediction, attended, predictions
 from hlstcm.use.reader import Input, Reader
 from hlstcm.use.stream import Stream
-from hlstcm.use.timeline import MIN_PROBABILITY, Segment, Timeline
+from hlstcm.use.timeline import Notice, Timeline, events_of
+from hlstcm.use.watching import Watched, notices
 
 Place = str | os.PathLike[str]
 Read = Callable[[Sequence[Source]], Iterable[tuple[int, People | InputError]]]
 """Gives each source's index and its people, in any order."""
 
 _CLIPS_AT_ONCE = 32
+_LOG = logging.getLogger("hlstcm")
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,14 @@ class Evaluation:
     clips: tuple[Clip, ...]
     predictions: tuple[Prediction | InputError, ...]
     """For each of `clips`."""
+
+
+@dataclass(frozen=True)
+class TimelineEvaluation:
+    scores: EventScores
+    recordings: dict[str, Searched]
+    failed: dict[str, str]
+    """Why some recordings could not be searched. Their events count as missed."""
 
 
 class Predictor:
@@ -163,11 +179,7 @@ class Predictor:
         clips, classes = _labelled_clips(Path(data), dataset, self.skeletons), self.task.classes
         if not clips:
             raise InputError(f"{data}: has no labelled clips; expected clips.csv, or <label>/<clip>")
-        if stranger := next((clip for clip in clips if clip.label not in classes), None):
-            known = ", ".join(classes)
-            raise InputError(
-                f'{data}: the label "{stranger.label}" of {stranger.id} is not one of the model\'s: {known}'
-            )
+        self._require_known(clips, data)
         results = self.predict_many(
             [clip.source for clip in clips], ids=[clip.actors for clip in clips], read=read, on_progress=on_progress
         )
@@ -177,51 +189,107 @@ class Predictor:
             score([classes.index(clip.label) for clip in clips], probabilities, classes), clips, tuple(results)
         )
 
+    def _require_known(self, clips: Sequence[Clip], data: Place) -> None:
+        if stranger := next((clip for clip in clips if clip.label not in self.task.classes), None):
+            known = ", ".join(self.task.classes)
+            raise InputError(
+                f'{data}: the label "{stranger.label}" of {stranger.id} is not one of the model\'s: {known}'
+            )
+
     def timeline(
         self,
         clip: Input,
         *,
         fps: float | None = None,
         skeleton: str | None = None,
-        min_probability: float = MIN_PROBABILITY,
+        min_probability: float = 0.0,
         overlay: Place | None = None,
         overwrite: bool = False,
         on_progress: Callable[[float], object] | None = None,
-    ) -> list[Segment]:
-        """Who did what with whom, and when. `on_progress` is told how many seconds have been searched."""
-        reader = self._reader.without_scene()  # The scene is the same for every pair, and so cannot tell who acts.
+    ) -> list[Event]:
+        """Who did what to whom, and when. `on_progress` is told how many seconds have been searched."""
+        reader = self._follower
         opened = reader.opened(clip, fps, skeleton)
         video = self._vacant(overlay, overwrite, opened) if overlay else None
-        timeline = Timeline(reader.saved.classifier, min_probability)
-        shown = opened if isinstance(opened, Source) and opened.video else reader.people(opened)
-
-        def settled() -> Iterator[People]:
-            """The pieces that the timeline has done with, so that an overlay follows a few seconds behind it."""
-            behind: deque[People] = deque()
-            for piece in reader.pieces(shown):
-                with _naming(opened):
-                    timeline.push(piece)
-                behind.append(replace(piece, streams={}))
-                if on_progress:
-                    on_progress(float(piece.times_s[-1]))
-                while behind[0].times_s[-1] < timeline.settled_s:
-                    yield behind.popleft()
-            timeline.finish()
-            yield from behind
-
-        def captions(time_s: float) -> list[str]:
-            return [
-                f"{each.label} {each.probability:.0%}: {', '.join(map(str, each.people))}"
-                for each in timeline.at(time_s)
-            ]
-
-        pieces = settled()
+        timeline, told, drawn = None, [], []
+        for piece in reader.pieces(opened):
+            if problem := reader.saved.classifier.problem(piece):
+                raise _named(problem, opened)
+            timeline = timeline or self._timeline(min_probability)
+            told += timeline.push(piece)
+            drawn += [replace(piece, streams={})] if video else []
+            if on_progress:
+                on_progress(float(piece.times_s[-1]))
+        events = events_of([*told, *timeline.finish()] if timeline else [])
         if video:
-            from hlstcm.use.overlay import write_overlay
+            from hlstcm.use.overlay import captions_of, write_overlay
 
-            write_overlay(video, shown, pieces, captions)
-        deque(pieces, maxlen=0)
-        return timeline.segments()
+            shown = opened if isinstance(opened, Source) and opened.video else People.joined(drawn)
+            write_overlay(video, shown, drawn, captions_of(events))
+        return events
+
+    def evaluate_timeline(
+        self, data: Place, *, min_probability: float = 0.0, on_progress: Callable[[float], object] | None = None
+    ) -> TimelineEvaluation:
+        """Scores on all the recordings of a table of events. `on_progress` is told the share that is done."""
+        from features.datasets.recordings import events_in
+        from features.datasets.request import Request
+
+        if not Path(data).exists():
+            raise InputError(f"{data}: does not exist")
+        listing = events_in(Request(Path(data).absolute(), self.skeletons))
+        if listing.problems or not listing.recordings:
+            raise InputError("\n".join(listing.problems) or f"{data}: lists no recordings")
+        true = true_events(listing)
+        self._require_known([clip for clip in listing.clips if clip.label.casefold() != BACKGROUND], data)
+        self._timeline(min_probability)  # What the model cannot do is no recording's fault.
+        searched, failed = dict[str, Searched](), {}
+        total_s, done_s = sum(each.duration_s for each in listing.recordings), 0.0
+
+        def show(time_s: float) -> object:
+            return on_progress and on_progress((done_s + time_s) / total_s)
+
+        for recording in listing.recordings:
+            try:
+                found = self.timeline(recording.source, min_probability=min_probability, on_progress=show)
+            except InputError as error:
+                found, failed[recording.id] = [], str(error)
+            searched[recording.id] = Searched(recording.duration_s, true[recording.id], found)
+            done_s += recording.duration_s
+        return TimelineEvaluation(score_events(list(searched.values()), self.task.classes), searched, failed)
+
+    def watch(
+        self,
+        source: Watched,
+        *,
+        fps: float | None = None,
+        skeleton: str | None = None,
+        min_probability: float = 0.0,
+        give_up_s: float = math.inf,
+        on_trouble: Callable[[str], object] = _LOG.warning,
+    ) -> Iterator[Notice]:
+        """The timeline's events, as they start and end. A stream that is lost is tried again, for up to `give_up_s`.
+
+        `on_trouble` is given a line when that happens, and when frames are skipped to keep up.
+        """
+        timeline = self._timeline(min_probability, starts=True)
+        return notices(source, self._follower, timeline, fps, skeleton, give_up_s, on_trouble)
+
+    @cached_property
+    def _follower(self) -> Reader:
+        """The scene is the same for every pair, and so cannot tell who acts."""
+        return self._reader.without_scene()
+
+    @cached_property
+    def _detector(self) -> DetectorNetwork:
+        if network := self.classifier.detector_network:
+            return network
+        from hlstcm.events.sketches import sketched_detector
+
+        return sketched_detector(self.task, self.classifier.profile)
+
+    def _timeline(self, min_probability: float, starts: bool = False) -> Timeline:
+        return Timeline(self._follower.saved.classifier, self._detector, min_probability, starts)
 
     def stream(self, window_s: float | None = None, *, fps: float = DEFAULT_FPS, skeleton: str | None = None) -> Stream:
         """For one live feed. The window is as long as a typical training clip, unless given."""

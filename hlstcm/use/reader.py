@@ -11,12 +11,14 @@ import torch
 
 from features.clips import Source
 from features.errors import InputError
+from features.formats.pieces import pieces_of, supplied_pieces
 from features.formats.recognise import people_from_arrays, source_for
 from features.formats.supplied import for_poses_alone
 from features.people import People
 from features.plausibility import plausible
 from features.skeletons import SKELETONS, Skeleton
 from features.streams.extractor import Extractor
+from features.tracking.rejoining import Rejoiner
 from features.video.reading import Frame, read_frames
 from hlstcm.batch import POSE
 from hlstcm.saved import SavedModel
@@ -28,7 +30,6 @@ Input = str | os.PathLike[str] | Source | People | np.ndarray
 """A path to any kind of clip, or keypoints of shape (frames, people, joints, 2 or 3)."""
 
 _VIDEOS_AT_ONCE = 16
-_FRAMES_AT_ONCE = 64
 
 
 class Reader:
@@ -112,13 +113,19 @@ class Reader:
         return found
 
     def pieces(self, clip: Source | People) -> Iterator[People]:
-        """The same people, a few frames at a time. A video is never in memory whole."""
-        if isinstance(clip, Source) and clip.needs_tracking:
+        """The same people, a few frames at a time. Neither a video nor an .npz is ever in memory whole."""
+        if isinstance(clip, People):
+            yield from pieces_of(clip)
+        elif not clip.video:
+            yield from supplied_pieces(clip, self.saved.skeletons)
+        elif clip.needs_tracking:
             yield from filter(None, map(self.session(), read_frames(clip)))
         else:
-            people = self.people(clip)
-            for start in range(0, people.frames, _FRAMES_AT_ONCE):
-                yield people.at(slice(start, start + _FRAMES_AT_ONCE))
+            yield from self._extractor.pieces((clip, None))
+
+    def warm_up(self) -> None:
+        """Loads the pretrained networks."""
+        self.session()(Frame(0, 0.0, np.full((240, 320, 3), 128, np.uint8)))
 
     def session(self) -> Callable[[Frame], People | None]:
         """Takes one video's frames in turn, and gives the people in those that the model looks at."""
@@ -127,5 +134,5 @@ class Reader:
         extracting = self._extractor.session()
         if not self.settings.needs_tracks:
             return lambda frame: extracting.push(frame, People.nobody(np.array([frame.time_s])))
-        tracking = self._tracker.session()
-        return lambda frame: extracting.push(frame, tracking(frame))
+        tracking, rejoined = self._tracker.session(), Rejoiner()
+        return lambda frame: extracting.push(frame, (tracked := tracking(frame)) and rejoined(tracked))

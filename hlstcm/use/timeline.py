@@ -1,264 +1,248 @@
-"""Who did what with whom, and when, in a long recording.
+"""Who did what to whom, and when, in a recording or a live feed.
 
-Windows as long as the training clips slide over each person and each pair. One that is cut to its movement and then
-resembles the training clips of its predicted class is a candidate. Where candidates overlap, the best one stands.
-No window reaches across a change of scene.
+The detector follows every pair that is near enough, and says where its events start and end. The classifier and the
+detector then name each event together. Nothing looks further ahead than the detector does, so a recording gives the
+same events whether it comes whole or a frame at a time.
 """
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
+from scipy.special import expit, log_softmax, softmax
 
 from features.actors import choose_actors
-from features.boxes import centres, sizes
 from features.errors import InputError
-from features.people import NOBODY, People
-from features.tracking.stitching import tidy
+from features.events import Event
+from features.people import People
 from hlstcm.classifier import Classifier
-from hlstcm.profile import STEP_S, Range, Traits, moving_s
-from hlstcm.use.prediction import ids_of, predictions
+from hlstcm.events.decoding import OUT_OF_REACH, Switch
+from hlstcm.events.network import ACTIVE, BEGINS, CLASSES, DetectorNetwork
+from hlstcm.events.settings import BACKGROUND, RATE_HZ
+from hlstcm.events.steps import UNSEEN_STEPS, Pair, Stepper, Steps
+from hlstcm.use.prediction import actor_among, ids_of
 
-BACKGROUND = "background"
-MIN_PROBABILITY = 0.5
-
-_LENGTH_RATIO = 1.3
-"""Between one length of window and the next."""
-_STRIDES = 6
-"""In the shortest window."""
-_SEEN = 0.8
-"""The share of a window for which each actor must be in view."""
-_FOREGROUND = 0.8
-"""Someone who is smaller than this beside others, and has no partner, is a bystander."""
-_LEEWAY = 1.5
-"""By this factor a candidate may lie outside the range of its class's training clips."""
-_NOISE = 0.1
-"""In body lengths; more leeway for ranges that end near zero."""
-_OVERLAP = 0.25
-"""Segments with a person in common may share this much of the shorter one."""
-_LEAP = 0.07
-"""In body lengths: how much further than their pace so far explains a whole box may move between two frames."""
-_SPURT = 0.5
-"""In body lengths a second: more of the same, where frames are far apart."""
-_MOST_SAY = 1.8
-"""However far one of two people leaps, as when a tracker errs, the other must have moved a little too."""
-_EMPTY_S = 0.7
+_BLOCK_STEPS = 30 * RATE_HZ
+"""Judged at once, which bounds the memory that a crowd takes."""
+_LONGEST_CLIP_S = 60.0
+_SLOWEST_START_S = 10.0
+"""Frames are kept this much longer than a clip lasts, for an event whose start is slow to be believed."""
 
 
 @dataclass(frozen=True)
-class Segment:
-    start_s: float
-    end_s: float
-    people: tuple[int, ...]
-    """Track ids, from left to right."""
-    label: str
-    probability: float
+class Notice:
+    status: Literal["start", "end", "cancel"]
+    """"cancel" takes a start back: the event turned out to be background, or less likely than was asked for."""
+    number: int
+    """The same for an event's start and its end."""
+    event: Event
+    """At its start, as far as it has been seen: its label and people can still change."""
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    segment: Segment
-    fragments: frozenset[int]
-    """The ids of all the fragments of its people's tracks. Windows that stitch them differently still share some."""
-    merit: float
-
-    def rivals(self, other: "_Candidate") -> bool:
-        ours, theirs = self.segment, other.segment
-        shared_s = min(ours.end_s, theirs.end_s) - max(ours.start_s, theirs.start_s)
-        shorter_s = min(ours.end_s - ours.start_s, theirs.end_s - theirs.start_s)
-        return bool(self.fragments & other.fragments) and shared_s > _OVERLAP * shorter_s
-
-
-class Cuts:
-    """Changes of scene, told from people alone, since a file of poses has no pictures."""
-
-    def __init__(self) -> None:
-        self._time_s, self._emptied = 0.0, False
-        self._last: dict[int, tuple[np.ndarray, float]] = {}
-        """Each person's box and speed in the last frame that showed anybody."""
-
-    def before(self, time_s: float, ids: np.ndarray, boxes: np.ndarray) -> bool:
-        """Whether the next frame follows an empty stretch, or those in it are all new or have mostly leapt."""
-        here, gap_s, leaps, seen = ids != NOBODY, time_s - self._time_s, [], {}
-        if not here.any():
-            self._emptied = True
-            return False
-        for person, box, size in zip(ids[here].tolist(), boxes[here], sizes(boxes[here]).tolist(), strict=True):
-            speed = np.inf
-            if person in self._last:
-                last, pace = self._last[person]
-                # An outstretched arm moves one side of a box, and a leap moves the opposite one too.
-                moved = float(np.abs(box - last).reshape(2, 2).min(0).max()) / size
-                leaps.append(min(moved / (_LEAP + (_SPURT + 2 * pace) * gap_s), _MOST_SAY))
-                speed = moved / gap_s
-            seen[person] = box, speed
-        cut = not leaps or sum(leaps) > len(leaps) or (self._emptied and gap_s > _EMPTY_S)
-        self._time_s, self._last, self._emptied = time_s, seen, False
-        return cut
+@dataclass(eq=False)
+class _Ongoing:
+    number: int
+    start: int
+    people: set[int]
+    votes: np.ndarray
+    """Summed over its steps: 1, the chance of an event, and that times each class's log-probability."""
+    stop: int = 0
+    pairs: int = 0
+    """How many are still at it."""
+    clip: People | None = None
+    """Its actors, for as long as the longest training clip."""
 
 
+@dataclass(eq=False)
+class _Followed:
+    switch: Switch
+    pending: np.ndarray
+    """The votes of the steps that are in doubt."""
+    event: _Ongoing | None = None
+
+
+@dataclass(eq=False)
 class Timeline:
-    """Takes a recording's people piece by piece, and holds only the last few seconds of them."""
+    """Takes a recording's people piece by piece, and holds only the last seconds of them."""
 
-    def __init__(self, classifier: Classifier, min_probability: float = MIN_PROBABILITY) -> None:
-        profile = classifier.profile
-        ranges = zip(classifier.task.classes, profile.classes, strict=True)
-        self._ranges = {name: each for name, each in ranges if each and name.casefold() != BACKGROUND}
-        if not self._ranges:
+    classifier: Classifier
+    detector: DetectorNetwork
+    min_probability: float = 0.0
+    starts: bool = False
+    """Whether to give notice of starts too."""
+    _frames: deque[People] = field(default_factory=deque)
+    _followed: dict[Pair, _Followed] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if all(name.casefold() == BACKGROUND for name in self.classifier.task.classes):
             raise InputError(f"the model has no class but {BACKGROUND}")
-        self._classifier, self._min_probability = classifier, min_probability
-        shortest_s = max(min(each.low.duration_s for each in self._ranges.values()), 2 * STEP_S)
-        longest_s = max(*(each.high.duration_s for each in self._ranges.values()), shortest_s)
-        self._lengths_s = np.geomspace(
-            shortest_s, longest_s, 1 + math.ceil(math.log(longest_s / shortest_s, _LENGTH_RATIO))
-        )
-        self._stride_s = max(shortest_s / _STRIDES, longest_s / _STRIDES / 4, STEP_S)
-        self._reach = max(each.high.distance for each in self._ranges.values()) * _LEEWAY + _NOISE
-        self._margin_s = float(np.mean([each.middle.margin_s for each in self._ranges.values()])) + STEP_S / 4
-        self._recent: list[People] = []
-        self._cuts = Cuts()
-        self._due_s = -math.inf
-        self._waiting: list[_Candidate] = []
-        self._chosen: list[_Candidate] = []
-        self.settled_s = -math.inf
-        """Nothing that is still to come changes the segments before this time."""
+        self._stepper, self._count = Stepper(), 0
+        self._steps = Steps.nobody(self.detector.context + UNSEEN_STEPS)
+        self._clip_s = min(self.classifier.profile.longest_s, _LONGEST_CLIP_S)
+        self._span_s = (np.inf, -np.inf)
+        self._notices: list[tuple[Literal["start", "end"], _Ongoing]] = []
 
-    def push(self, people: People) -> None:
-        if problem := self._classifier.problem(people):
+    def run(self, pieces: Iterable[People]) -> Iterator[Notice]:
+        """For a whole recording."""
+        for piece in pieces:
+            yield from self.push(piece)
+        yield from self.finish()
+
+    def push(self, people: People) -> list[Notice]:
+        if not people.frames:
+            return []
+        if problem := self.classifier.problem(people):
             raise InputError(problem)
-        start = 0
-        for frame, time_s in enumerate(people.times_s.tolist()):
-            cut = self._cuts.before(time_s, people.ids[frame], people.boxes[frame])
-            if cut or time_s >= self._due_s:
-                self._recent.append(people.at(slice(start, frame)))
-                self._search(time_s, forget=cut)
-                start, self._due_s = frame, time_s + self._stride_s
-        self._recent.append(people.at(slice(start, None)))
+        self._frames.append(people)
+        self._span_s = min(self._span_s[0], float(people.times_s[0])), float(people.times_s[-1])
+        return self._judge(self._stepper.push(people))
 
-    def finish(self) -> None:
-        self._search(math.inf, forget=True)
+    def wait(self, time_s: float) -> list[Notice]:
+        """Nothing has been seen since the last frame, and it is now `time_s`."""
+        return self._judge(self._stepper.wait(time_s))
 
-    def segments(self) -> list[Segment]:
-        """In order of start. Those of one label and the same people that touch are one."""
-        merged: list[Segment] = []
-        latest: dict[tuple[str, frozenset[int]], int] = {}
-        for segment in sorted((each.segment for each in self._chosen), key=lambda each: each.start_s):
-            key = segment.label, frozenset(segment.people)
-            if key in latest and segment.start_s <= (last := merged[latest[key]]).end_s + self._stride_s:
-                probability = max(last.probability, segment.probability)
-                merged[latest[key]] = replace(last, end_s=max(last.end_s, segment.end_s), probability=probability)
-            else:
-                latest[key] = len(merged)
-                merged.append(segment)
-        return merged
+    def finish(self) -> list[Notice]:
+        """Ends whatever is still going on."""
+        notices = self._judge(self._stepper.skip(self.detector.settings.ahead))
+        for followed in self._followed.values():
+            if followed.event:
+                self._leave(followed, self._judged - followed.switch.doubted)
+        self._followed.clear()
+        return notices + self._told()
 
-    def at(self, time_s: float) -> list[Segment]:
-        """What is going on at a time shortly before `settled_s`."""
-        return [each.segment for each in self._lately(time_s) if each.segment.start_s <= time_s <= each.segment.end_s]
+    @property
+    def _judged(self) -> int:
+        """The number of the next step to judge."""
+        return (self._stepper.count or 0) - self.detector.settings.ahead
 
-    def _lately(self, time_s: float) -> Iterator[_Candidate]:
-        for each in reversed(self._chosen):
-            if each.segment.end_s < time_s - 2 * self._lengths_s[-1]:
-                return
-            yield each
+    def _judge(self, steps: Steps) -> list[Notice]:
+        ahead, kept = self.detector.settings.ahead, len(self._steps)
+        for start in range(0, len(steps), _BLOCK_STEPS):
+            window = Steps.joined([self._steps, steps[start : start + _BLOCK_STEPS]])
+            self._steps = window[-kept:]
+            near = window[: len(window) - ahead].near(
+                float(self.detector.reach), bool(self.detector.singles), kept - ahead
+            )
+            if pairs := sorted(near.keys() | self._followed.keys()):
+                logits = self.detector.logits(np.stack([window.of(pair) for pair in pairs]))[:, kept - ahead :]
+                within = np.array([near.get(pair, np.zeros(len(window) - kept, bool)) for pair in pairs])
+                logits[..., ACTIVE] = np.where(within[..., None], logits[..., ACTIVE], OUT_OF_REACH)
+                self._follow(pairs, logits.astype(np.float64), self._judged - len(steps) + start)
+        while len(self._frames) > 1 and self._frames[0].times_s[-1] < self._oldest_s(self._judged):
+            self._frames.popleft()
+        return self._told()
 
-    def _search(self, now_s: float, forget: bool) -> None:
-        longest_s = self._lengths_s[-1]
-        if any(piece.frames for piece in self._recent):
-            recent = _last(People.joined(self._recent), longest_s)
-            self._recent = [] if forget else [recent]
-            self._waiting += self._candidates(recent) if recent.present.any() else []
-        # No window to come starts before the horizon, so candidates that end by then have met all their rivals.
-        horizon_s = now_s - longest_s - self._stride_s
-        standing: list[_Candidate] = []
-        for candidate in sorted(self._waiting, key=lambda each: -each.merit):
-            if not any(map(candidate.rivals, standing)):
-                standing.append(candidate)
-        done = [each for each in standing if each.segment.end_s <= horizon_s]
-        self._chosen += done
-        self._waiting = [
-            each
-            for each in self._waiting
-            if each not in done and each.segment.end_s > horizon_s - longest_s and not any(map(each.rivals, done))
+    def _follow(self, pairs: list[Pair], logits: np.ndarray, first: int) -> None:
+        active = logits[..., ACTIVE] if self.classifier.task.actors > 2 else _exclusive(pairs, logits[..., ACTIVE])
+        chances = expit(active).mean(-1, keepdims=True)
+        votes = np.concatenate([np.ones_like(chances), chances, chances * log_softmax(logits[..., CLASSES], -1)], -1)
+        bias, cost = self.detector.decoding.tolist()
+        # Most pairs of a crowd never have any evidence for an event.
+        rows = [
+            row for row, pair in enumerate(pairs) if pair in self._followed or (active[row, :, BEGINS] + bias > 0).any()
         ]
-        self.settled_s = horizon_s - 2 * longest_s
+        for row in rows:
+            self._followed.setdefault(pairs[row], _Followed(Switch(bias, cost), np.zeros(votes.shape[2])))
+        for offset, own in enumerate(active[rows].swapaxes(0, 1).tolist()):
+            for row, both in zip(rows, own, strict=True):
+                self._step(pairs[row], both, votes[row, offset], first + offset + 1)
+        self._followed = {pair: each for pair, each in self._followed.items() if each.event or each.switch.doubted}
 
-    def _candidates(self, recent: People) -> list[_Candidate]:
-        everybody = tidy(recent)
-        windows = {window.frames: window for window in (_last(everybody, each) for each in self._lengths_s)}
-        clips = (
-            _cut_to_movement(actors, self._margin_s) for window in windows.values() for actors in self._casts(window)
-        )
-        distinct = {(clip.times_s[0], clip.frames, ids_of(clip)): clip for clip in clips if clip}
-        likely = []
-        for clip in distinct.values():
-            traits = Traits.of(clip)
-            if labels := {name for name, each in self._ranges.items() if _resembles(traits, each)}:
-                likely.append((clip, traits, labels))
-        found = []
-        for (clip, traits, labels), guess in zip(
-            likely, predictions(self._classifier, [each[0] for each in likely]), strict=True
-        ):
-            if guess.label in labels and (probability := guess.probabilities[guess.label]) >= self._min_probability:
-                segment = Segment(
-                    float(clip.times_s[0]), float(clip.times_s[-1]), guess.people, guess.label, probability
-                )
-                merit = probability * traits.people * (traits.movement + _NOISE * traits.duration_s)
-                found.append(_Candidate(segment, _fragments(clip, recent), merit))
-        return found
+    def _step(self, pair: Pair, logits: list[float], votes: np.ndarray, now: int) -> None:
+        followed = self._followed[pair]
+        changed, event = followed.switch.step(*logits), followed.event
+        followed.pending += votes
+        if changed and event:
+            self._leave(followed, now - changed)
+        elif changed:
+            self._enter(pair, now - changed, now)
+        elif event and not followed.switch.doubted:
+            event.votes += followed.pending
+        if not followed.switch.doubted:
+            followed.pending[:] = 0
+        if event and followed.event and event.clip is None and now / RATE_HZ >= event.start / RATE_HZ + self._clip_s:
+            event.clip = self._clip(event, now)
 
-    def _casts(self, window: People) -> Iterator[People]:
-        """Each person alone and each pair that comes close enough; for a model of groups, the one group."""
-        task = self._classifier.task
-        if task.actors > 2:
-            if (group := choose_actors(window, task)).present.any(1).mean() >= _SEEN:
-                yield group
-            return
-        ids, counts = np.unique(window.ids[window.present], return_counts=True)
-        boxes = {each: _boxes_of(window, each) for each in ids[counts >= _SEEN * window.frames].tolist()}
-        size = {each: float(np.nanmean(sizes(own))) for each, own in boxes.items()}
-        casts: list[Sequence[int]] = []
-        if any(usual.low.people == 1 for usual in self._ranges.values()):
-            least = _FOREGROUND * max(size.values(), default=0) * (task.actors == 2)
-            casts += [(each,) for each in boxes if size[each] >= least]
-        for first, second in combinations(boxes, 2) if task.actors == 2 else ():
-            apart = np.linalg.norm(centres(boxes[first]) - centres(boxes[second]), axis=-1)
-            if np.nanmin(apart) <= self._reach * max(size[first], size[second]):
-                casts.append((first, second))
-        yield from (choose_actors(window, task, cast) for cast in casts)
+    def _enter(self, pair: Pair, start: int, now: int) -> None:
+        """In a model of groups, a pair joins the event that one of the two is in."""
+        followed, groups = self._followed[pair], self.classifier.task.actors > 2
+        going = (each.event for _, each in sorted(self._followed.items()) if groups and each.event)
+        event = next((each for each in going if each.people.intersection(pair)), None)
+        self._count += event is None
+        event = followed.event = event or _Ongoing(self._count, start, set(), np.zeros_like(followed.pending))
+        event.people.update(pair)
+        event.votes += followed.pending
+        event.pairs += 1
+        if self.starts and event.pairs == 1:
+            self._notices.append(
+                ("start", replace(event, stop=now, votes=event.votes.copy(), clip=self._clip(event, now)))
+            )
+
+    def _leave(self, followed: _Followed, stop: int) -> None:
+        event, followed.event = followed.event, None
+        assert event
+        event.stop, event.pairs = max(event.stop, stop), event.pairs - 1
+        if not event.pairs:
+            event.clip = event.clip or self._clip(event, event.stop)
+            self._notices.append(("end", event))
+
+    def _oldest_s(self, now: int) -> float:
+        return now / RATE_HZ - self._clip_s - _SLOWEST_START_S
+
+    def _clip(self, event: _Ongoing, now: int) -> People:
+        start_s = max(event.start / RATE_HZ, self._oldest_s(now))
+        end_s = min(now / RATE_HZ, start_s + self._clip_s)
+        pieces = [each for each in self._frames if each.times_s[-1] >= start_s and each.times_s[0] <= end_s]
+        people = People.joined(pieces or [self._frames[-1]])
+        first = min(int(np.searchsorted(people.times_s, start_s - 1e-6)), people.frames - 1)
+        people = people.at(slice(first, max(np.searchsorted(people.times_s, end_s + 1e-6), first + 1)))
+        return choose_actors(people, self.classifier.task, sorted(event.people))
+
+    def _told(self) -> list[Notice]:
+        waiting, self._notices, notices = self._notices, [], []
+        clips = [
+            each.clip.until(max(each.stop / RATE_HZ + 1e-6, each.clip.times_s[0])) for _, each in waiting if each.clip
+        ]
+        for (status, each), clip, named in zip(waiting, clips, self.classifier.probabilities(clips), strict=True):
+            event = self._event(each, clip, named)
+            if status == "start" or (
+                event.label.casefold() != BACKGROUND and event.probability >= self.min_probability
+            ):
+                notices.append(Notice(status, each.number, event))
+            elif self.starts:
+                notices.append(Notice("cancel", each.number, event))
+        return notices
+
+    def _event(self, ongoing: _Ongoing, clip: People, named: np.ndarray) -> Event:
+        """`named` is the classifier's probabilities, or NaN if it could see nobody."""
+        steps, active, votes = ongoing.votes[0], ongoing.votes[1], ongoing.votes[2:]
+        opinions = [np.log(named + 1e-6)] * bool(np.isfinite(named).all())
+        opinions += [votes / active] * bool(self.detector.names or not opinions)
+        chances = softmax(np.mean(opinions, 0))
+        people = tuple(dict.fromkeys([*ids_of(clip), *sorted(ongoing.people)]))
+        first_s, last_s = self._span_s
+        start_s = max(min(ongoing.start / RATE_HZ, last_s - 1 / RATE_HZ), first_s)
+        end_s = max(min(ongoing.stop / RATE_HZ, last_s), start_s + 1 / RATE_HZ)
+        label, probability = int(chances.argmax()), round(float(chances.max() * active / steps), 4)
+        actor = actor_among(self.detector, clip, label)
+        return Event(start_s, end_s, people, self.classifier.task.classes[label], probability, actor)
 
 
-def _boxes_of(people: People, person: int) -> np.ndarray:
-    here = people.ids == person
-    return np.where(here.any(1)[:, None], people.boxes[np.arange(people.frames), here.argmax(1)], np.nan)
+def events_of(notices: Iterable[Notice]) -> list[Event]:
+    """In order of start."""
+    events = [notice.event for notice in notices if notice.status == "end"]
+    return sorted(events, key=lambda event: (event.start_s, event.people))
 
 
-def _last(people: People, length_s: float) -> People:
-    return people.at(slice(np.searchsorted(people.times_s, people.times_s[-1] - length_s - STEP_S / 20), None))
-
-
-def _cut_to_movement(actors: People, margin_s: float) -> People | None:
-    (start_s, end_s), times_s = moving_s(actors), actors.times_s
-    kept = np.flatnonzero((times_s >= start_s - margin_s) & (times_s <= end_s + margin_s) & actors.present.any(1))
-    return actors.at(slice(kept[0], kept[-1] + 1)) if len(kept) > 1 else None
-
-
-def _resembles(traits: Traits, usual: Range) -> bool:
-    low, high = usual.low, usual.high
-    return (
-        min(low.people, 2) <= traits.people <= high.people * _LEEWAY
-        and traits.duration_s >= low.duration_s / _LEEWAY
-        and traits.distance <= high.distance * _LEEWAY + _NOISE
-        and traits.disparity <= high.disparity * _LEEWAY + _NOISE
-        and traits.travel <= high.travel * _LEEWAY + _NOISE / 2
-        and traits.gesture >= low.gesture / _LEEWAY
-        and low.movement / _LEEWAY <= traits.movement <= high.movement * _LEEWAY + _NOISE
-    )
-
-
-def _fragments(actors: People, recent: People) -> frozenset[int]:
-    """Stitching keeps the boxes that were seen, so they tell whose they were."""
-    seen = recent.at(np.searchsorted(recent.times_s, actors.times_s))
-    return frozenset(seen.ids[(seen.boxes[:, :, None] == actors.boxes[:, None]).all(-1).any(-1)].tolist())
+def _exclusive(pairs: list[Pair], logits: np.ndarray) -> np.ndarray:
+    """(pairs, steps, 2) logits, with nobody in two events at once: a softmax over pairs that share somebody."""
+    people, members = np.unique(pairs, return_inverse=True)
+    first, second = members.reshape(-1, 2).T
+    odds = np.exp(logits.mean(-1).clip(max=30)) * (logits[..., BEGINS] != OUT_OF_REACH)
+    by_person = np.zeros((len(people), logits.shape[1]))
+    np.add.at(by_person, first, odds)
+    np.add.at(by_person, second, odds * (first != second)[:, None])
+    rivals = by_person[first] - odds + (by_person[second] - odds) * (first != second)[:, None]
+    return logits - np.log1p(rivals.clip(min=0))[..., None]

@@ -14,7 +14,7 @@ from rich.console import Console
 
 from features.clips import Task
 from features.datasets.checks import check_dataset
-from features.datasets.table import has_video, list_dataset, watched_paths
+from features.datasets.table import list_dataset, media_in, watched_paths
 from features.digests import content_digest
 from features.errors import InputError
 from features.formats.recognise import places_for_poses, source_for
@@ -55,7 +55,7 @@ def test_every_kind_of_clip_is_found_among_litter(data):
     trees.write(odd / "my clip.json", '{"camera": "A"}')
     check = check_dataset("folder", data)
     assert check.problems == [] and check.classes == {"Café crème": 7, "hug": 5, "kick": 5}
-    assert "my clip.json" in check.notes[0] and not has_video("folder", data)
+    assert "my clip.json" in check.notes[0] and media_in("folder", data) == "poses"
 
 
 def test_poses_beside_a_video_belong_to_it(tmp_path):
@@ -63,7 +63,7 @@ def test_poses_beside_a_video_belong_to_it(tmp_path):
     trees.write_npz(tmp_path / "hug" / "a.npz", trees.pair(frames=4))
     (clip,) = list_dataset("folder", tmp_path).clips
     assert clip.source.paths == (str(tmp_path / "hug/a.mp4"), str(tmp_path / "hug/a.npz"))
-    assert has_video("folder", tmp_path)
+    assert media_in("folder", tmp_path) == "video"
     assert source_for(tmp_path / "hug/a.mp4") == clip.source  # So that prediction reads what training read.
 
 

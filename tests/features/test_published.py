@@ -10,7 +10,7 @@ import pytest
 
 from features.actors import choose_actors
 from features.datasets.checks import check_dataset
-from features.datasets.table import has_video, list_dataset
+from features.datasets.table import list_dataset, media_in
 from features.errors import InputError
 from features.formats.supplied import read_as_written, read_supplied
 from features.video.reading import read_frames
@@ -39,7 +39,7 @@ def test_a_partial_copy_runs_and_says_so(name, tmp_path):
     assert not any(protocol.published for protocol in listing.protocols)
     assert any("partial copy" in note for note in listing.notes)
     assert check_dataset(name, tmp_path).problems == []
-    assert has_video(name, tmp_path) == (listing.clips[0].source.video is not None)
+    assert media_in(name, tmp_path) == listing.media == ("video" if listing.clips[0].source.video else "poses")
     for fold in (fold for protocol in listing.protocols for fold in protocol.folds):
         assert fold.train and fold.test and not {*fold.train} & {*fold.test}
 
@@ -180,7 +180,7 @@ def test_every_bad_annotation_row_is_reported(tmp_path):
 def test_precomputed_poses_are_matched_by_name(name, tmp_path):
     data = getattr(trees, name)(tmp_path / "data", poses := tmp_path / "poses")
     listing = list_dataset(name, data, poses)
-    assert listing.problems == () and has_video(name, data)
+    assert listing.problems == () and media_in(name, data) == "video"
     for clip in listing.clips:
         assert clip.id in clip.source.poses.path
         np.testing.assert_allclose(read_supplied(clip.source).times_s, np.arange(4) / 15, atol=1e-3)

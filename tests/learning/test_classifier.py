@@ -79,7 +79,7 @@ def test_fusion_reuses_the_recipes_of_the_other_models():
     params = checked({"models": ["fusion"]})
     *parts, fusion = (params.model(name, "ut").members for name in ("hlstcm", "irn", "scene", "baseline", "fusion"))
     assert list(fusion.values()) == [recipe for part in parts for recipe in part.values()]
-    assert list(params.model("fusion", "sbu", video=False).members) == ["irn", "baseline"]
+    assert list(params.model("fusion", "sbu", media="poses").members) == ["irn", "baseline"]
     with pytest.raises(InputError, match='did you mean "fusion"'):
         model_for("fuson", Context("default", "ut", toys.TASK))
 

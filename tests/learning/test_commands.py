@@ -17,7 +17,7 @@ from workflows.commands import use
 from workflows.commands.data import track
 
 app = typer.Typer()
-for command in (use.predict, use.evaluate, use.export, track):
+for command in (use.predict, use.evaluate, use.watch, use.export, track):
     app.command()(command)
 
 
@@ -43,7 +43,7 @@ def test_predict_prints_json_and_goes_on_after_a_bad_input(pose_model):
         ("data/jump/1.npz", "jump"),
         ("data/jump/empty.npz", None),
     ]
-    assert list(rows[0]) == ["input", "label", "probabilities", "people", "attention"]
+    assert list(rows[0]) == ["input", "label", "probabilities", "people", "attention", "actor"]
     assert rows[0]["probabilities"]["depart"] > 0.9 and len(rows[0]["people"]) == 2
     assert isinstance(result.exception, InputError) and str(result.exception) == rows[1]["error"]
 
@@ -63,7 +63,7 @@ def test_a_timeline_comes_in_three_forms(pose_model):
     np.savez("long.npz", keypoints=episode(1, 4, 4))
     command = "predict", pose_model, "long.npz", "--timeline", "--fps", 10
     (row,) = json.loads(run(*command, "--json").stdout)
-    assert list(row) == ["input", "start_s", "end_s", "people", "label", "probability"]
+    assert list(row) == ["input", "start_s", "end_s", "people", "label", "probability", "actor"]
     assert (row["label"], row["people"], row["start_s"]) == ("depart", [1, 2], pytest.approx(4, abs=0.6))
     assert [each["people"] for each in csv.DictReader(io.StringIO(run(*command, "--csv").stdout))] == ["1 2"]
     assert "1 2     depart" in run(*command).stdout
@@ -115,3 +115,39 @@ def test_a_frame_is_an_input_and_an_earlier_output_beside_it_is_not(tmp_path):
         (tmp_path / "frames" / name).write_text("mine")
     assert "is an input" in str(run("track", "frames", "--out", "frames/1.png", "--overwrite").exception)
     assert vacant("frames/tracks.txt", True, ["frames"]).exists()
+
+
+def test_events_are_written_summed_up_and_scored(pose_model, tmp_path):
+    gap = episode(0, 1, 1) * np.nan
+    np.savez("long.npz", keypoints=np.concatenate([episode(1, 4, 4), gap, episode(1, 4, 4)]), fps=10)
+    np.savez("idle.npz", keypoints=gap, fps=10)
+    command = "predict", pose_model, "long.npz", "idle.npz"
+    assert run(*command, "--summary", "--out", "sum.csv").exit_code == 0
+    rows = list(csv.DictReader(io.StringIO((tmp_path / "sum.csv").read_text("utf-8-sig"))))
+    assert [(row["input"], row["people"], row["label"], row["count"]) for row in rows] == [
+        ("long.npz", "1 2", "depart", "2"),
+        ("idle.npz", "", "", "0"),
+    ]
+    assert float(rows[0]["total_s"]) == pytest.approx(4, abs=1)
+
+    for name in ("found.csv", "found.tsv"):
+        assert run(*command, "--timeline", "--out", name).exit_code == 0
+        scores = json.loads(run("evaluate", pose_model, "--data", name, "--timeline", "--json").stdout)
+        assert (scores["true"], len(scores["recordings"]), scores["with_label"]["0.7"]["f1"]) == (2, 2, 1)
+    assert "exists already" in str(run(*command, "--timeline", "--out", "found.csv").exception)
+
+    (tmp_path / "cut.npz").write_bytes(b"PK")
+    (tmp_path / "true.csv").write_text("path,label,start_s,end_s\nlong.npz,jump,4,6\ncut.npz,jump,1,2\n")
+    scores = json.loads(run("evaluate", pose_model, "--data", "true.csv", "--timeline", "--json").stdout)
+    assert [scores[kind]["0.5"]["recall"] for kind in ("any_label", "with_label")] == [0.5, 0]
+    assert scores["false_alarms_per_hour"] == pytest.approx(3600 / 26) and list(scores["failed"]) == ["cut.npz"]
+    assert "counted as missed" in run("evaluate", pose_model, "--data", "true.csv", "--timeline").stdout
+
+
+def test_watch_prints_a_line_as_each_event_starts_and_ends(pose_model):
+    np.savez("long.npz", keypoints=episode(1, 4, 4), fps=10)
+    start, end = map(json.loads, run("watch", pose_model, "long.npz").stdout.splitlines())
+    (event,) = json.loads(run("predict", pose_model, "long.npz", "--timeline", "--json").stdout)
+    assert (start["status"], start["start_s"], start["end_s"]) == ("start", event["start_s"], None)
+    assert end["status"] == "end" and all(end[name] == event[name] for name in event.keys() - {"input"})
+    assert "secret" not in str(run("watch", "rtsp://me:secret@127.0.0.1/a", pose_model).exception)

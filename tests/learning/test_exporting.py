@@ -55,7 +55,7 @@ def assert_agrees(recipes, skeleton, dims, path):
 
 
 def test_onnx_runtime_agrees_with_predict(tmp_path):
-    recipes = model_for("fusion", Context("default", "folder", toys.TASK, video=False)).members
+    recipes = model_for("fusion", Context("default", "folder", toys.TASK, media="poses")).members
     assert_agrees({name: toys.shortened(each) for name, each in recipes.items()}, "coco17", 2, tmp_path / "irn.onnx")
 
 

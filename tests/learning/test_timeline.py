@@ -5,9 +5,13 @@ import numpy as np
 import pytest
 
 import hlstcm
+from features.formats.pieces import supplied_pieces
+from features.formats.recognise import source_for
 from features.people import People
 from features.skeletons import BODY
-from hlstcm.use.timeline import Timeline
+from hlstcm.saved import SavedModel
+from hlstcm.use.predictor import Predictor
+from hlstcm.use.timeline import Timeline, events_of
 from tests.learning import toys
 from tests.learning.test_predictor import frames_of
 
@@ -72,20 +76,45 @@ def test_a_jittery_detector_and_cuts_in_the_video_are_not_movement(model):
 
 def test_a_background_class_is_never_reported(model):
     renamed = replace(model.classifier, task=replace(model.task, classes=("approach", "depart", "Background")))
-    timeline = Timeline(renamed)
-    timeline.push(recording(np.concatenate([episode(0, 3, 5), episode(2, 4, 4, shift=500)], 1)))
-    timeline.finish()
-    assert_segments(timeline.segments(), [("approach", {0, 1}, 3)])
+    timeline = Timeline(renamed, renamed.detector_network, starts=True)
+    told = list(timeline.run([recording(np.concatenate([episode(0, 3, 5), episode(2, 4, 4, shift=500)], 1))]))
+    assert_segments(events_of(told), [("approach", {0, 1}, 3)])
+    assert sorted((each.number, each.status) for each in told) == [
+        (1, "end"),
+        (1, "start"),
+        (2, "cancel"),
+        (2, "start"),
+    ]
 
 
 def test_the_size_of_the_pieces_changes_nothing_and_little_is_kept(model):
     people = recording(*[episode(label, 2, 2) for label in (0, 1) * 4])
-    timeline, sizes = Timeline(model.classifier), []
+    timeline, sizes, told = Timeline(model.classifier, model.classifier.detector_network), [], []
     for frame in range(people.frames):
-        timeline.push(people.at(slice(frame, frame + 1)))
+        told += timeline.push(people.at(slice(frame, frame + 1)))
         if frame % 120 == 119:
             sizes.append(len(pickle.dumps(timeline)))
-    timeline.finish()
-    assert timeline.segments() == model.timeline(people)
-    assert [each.label for each in timeline.segments()] == ["approach", "depart"] * 4
-    assert sizes[-1] - sizes[0] < people.keypoints.nbytes / 20
+    found = events_of(told + timeline.finish())
+    assert_same_events(found, model.timeline(people))
+    assert [each.label for each in found] == ["approach", "depart"] * 4
+    assert sizes[-1] - sizes[1] < people.keypoints.nbytes / 20
+
+
+def assert_same_events(found, expected):
+    assert [replace(each, probability=0) for each in found] == [replace(each, probability=0) for each in expected]
+    assert [each.probability for each in found] == pytest.approx([each.probability for each in expected], abs=1e-3)
+
+
+def test_a_long_file_is_read_in_pieces_and_gives_what_its_array_does(model, tmp_path):
+    points = recording(episode(0, 3, 200), episode(2, 3, 3) * np.nan, episode(2, 3, 3)).keypoints
+    np.savez_compressed(tmp_path / "long.npz", keypoints=points, scores=np.ones(points.shape[:3]), fps=FPS)
+    assert [piece.frames for piece in supplied_pieces(source_for(tmp_path / "long.npz"))] == [2048, len(points) - 2048]
+    found = model.timeline(tmp_path / "long.npz")
+    assert_segments(found, [("approach", {1, 2}, 3), ("jump", {1, 2}, 216)])
+    assert_same_events(found, model.timeline(points, fps=FPS))
+
+
+def test_a_model_without_a_detector_still_gives_a_timeline(model):
+    old = Predictor(SavedModel(replace(model.classifier, detector=None), model.track, model.extract))
+    found = old.timeline(recording(episode(0, 3, 4), episode(0, 1, 1) * np.nan, episode(1, 3, 4)))
+    assert_segments(found, [("approach", {0, 1}, 3), ("depart", {0, 1}, 16)])

@@ -21,6 +21,7 @@ from workflows.store import Store, key_of
 
 # Clips per shard. A killed run loses one shard's work per worker.
 _VIDEOS, _SKELETONS = 8, 128
+_VIDEO_S = 80  # Long spans, such as the chunks of a recording, go fewer to a shard.
 
 Found = dict[str, dict[str, tuple[Place, str]]]
 """Clip -> part -> the shard that holds it, and its key there."""
@@ -57,7 +58,10 @@ class Order:
             if isinstance(engine.settings, ExtractSettings):
                 streams = tuple(part for part in parts if part != PEOPLE)
                 engine = replace(engine, settings=replace(engine.settings, streams=streams))
-            size = _VIDEOS if any(request.source.video for request in requests) else _SKELETONS
+            spans_s = [
+                (each.end_s or 0) - (each.start_s or 0) for each in (one.source for one in requests) if each.video
+            ]
+            size = min(max(int(_VIDEO_S / max(*spans_s, 1)), 1), _VIDEOS) if spans_s else _SKELETONS
             for start in range(0, len(requests), size):
                 yield Parcel(engine, {part: self.folders[part] for part in parts}, requests[start : start + size])
 

@@ -1,16 +1,21 @@
-"""A trained model's predictions for test clips: whole, from their first parts, and with partners swapped."""
+"""A model's predictions for test clips (whole, from their first parts, with partners swapped) and recordings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
-from features.actors import choose_actors, trimmed
+from features.actors import actors_of_event, choose_actors, trimmed
 from features.people import People
+from features.spans import Span, read_pieces
+from features.storage import Place
 from hlstcm.classifier import Classifier
 from hlstcm.partners import with_partner_from
-from workflows.cluster.tasks import Example
+from hlstcm.use.prediction import predicted
+from hlstcm.use.timeline import Timeline, events_of
+from workflows.cluster.tasks import EVENTS, Example
 
 _AT_ONCE = 64
 _SCHEMA = pa.schema(
@@ -20,6 +25,7 @@ _SCHEMA = pa.schema(
         "partner_swapped": pa.bool_(),
         "problem": pa.string(),
         "probabilities": pa.list_(pa.float32()),
+        "actor": pa.int64(),
     }
 )
 
@@ -34,12 +40,26 @@ def predict_examples(
         problems = [classifier.problem(actors) for *_, actors in chunk]
         readable = [actors for (*_, actors), problem in zip(chunk, problems, strict=True) if not problem]
         results = iter(classifier.probabilities(readable))
-        for (clip, observed, swapped, _), problem in zip(chunk, problems, strict=True):
+        for (clip, observed, swapped, actors), problem in zip(chunk, problems, strict=True):
             probabilities = None if problem else next(results)
             if probabilities is not None and np.isnan(probabilities).any():
                 problem, probabilities = "no people were found", None
-            rows.append(dict(zip(_SCHEMA.names, (clip, observed, swapped, problem, probabilities), strict=True)))
+            whole = probabilities is not None and observed == 1 and not swapped
+            actor = predicted(classifier, actors, probabilities).actor if whole and classifier.knows_roles else None
+            rows.append(dict(zip(_SCHEMA.names, (clip, observed, swapped, problem, probabilities, actor), strict=True)))
     return pa.Table.from_pylist(rows, _SCHEMA)
+
+
+def search_recordings(classifier: Classifier, store: Place, recordings: Mapping[str, Span]) -> pa.Table:
+    """A row per event that is found."""
+    rows, detector = [], classifier.detector_network
+    assert detector
+    # As in use. Only a study's baseline has nothing but a member that reads the scene.
+    classifier = classifier.without_scene() if classifier.without_scene().members else classifier
+    for name, span in recordings.items():
+        found = events_of(Timeline(classifier, detector).run(read_pieces(store, span)))
+        rows += [{"recording": name, **asdict(event)} for event in found]
+    return pa.Table.from_pylist(rows, EVENTS)
 
 
 def _trials(
@@ -61,7 +81,13 @@ def _trials(
         start_s, end_s = trimmed(people).times_s[[0, -1]]
         for ratio in ratios:
             seen = people if ratio == 1 else people.until(start_s + ratio * (end_s - start_s))
-            actors = choose_actors(seen, task, example.actors)
+            # A table's `actor` is an answer, and so must not help to choose the people.
+            named = seen is not people and example.actors
+            actors = (
+                choose_actors(seen, task, example.actors)
+                if named
+                else actors_of_event(seen, task, example.actors, None)
+            )
             yield example.id, ratio, False, actors
         yield from swapped(example, actors)
         first.setdefault(example.label, (example, actors))

@@ -1,11 +1,14 @@
-"""The two kinds of training work, as values that travel to a worker."""
+"""The kinds of training work, as values that travel to a worker."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from features.clips import Task
-from features.shards import Parts
+from features.events import Event
+from features.spans import Span, Stored
 from features.storage import Place
 from hlstcm.models.words import Words
 from hlstcm.recipe import Combine, Recipe
@@ -14,16 +17,30 @@ from workflows.store import Store
 if TYPE_CHECKING:
     from hlstcm.training.transfer import Start
 
+EVENTS = pa.schema(
+    {
+        "recording": pa.string(),
+        "start_s": pa.float64(),
+        "end_s": pa.float64(),
+        "people": pa.list_(pa.int64()),
+        "label": pa.string(),
+        "probability": pa.float64(),
+        "actor": pa.int64(),
+    }
+)
+"""What a `Search` gives."""
+
 
 @dataclass(frozen=True)
 class Example:
     """A clip in the store."""
 
     id: str
-    parts: Parts
+    stored: Stored
     label: int
     group: str
     actors: tuple[int, ...]
+    actor: int | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,8 @@ class Fit:
     start: "Start | None" = None
     """A saved network that it starts from. It travels with the work, so workers need not see the model's folder."""
     words: Words | None = None
+    recordings: tuple[tuple[Span, tuple[Event, ...], str], ...] = ()
+    """What an event detector learns from, if not from the examples: each recording, its events and its group."""
 
     def result(self, store: Store) -> Place:
         return store.member(self.key)
@@ -66,7 +85,24 @@ class Predict:
         return store.predictions(self.key)
 
 
-Work = Fit | Predict
+@dataclass(frozen=True)
+class Search:
+    """Run one model's timeline on test recordings."""
+
+    key: str
+    title: str
+    combine: Combine
+    task: Task
+    recordings: Mapping[str, Span]
+    needs: Mapping[str, str]
+    trained_on: tuple[int, ...]
+    """Both as in `Predict`."""
+
+    def result(self, store: Store) -> Place:
+        return store.predictions(self.key)
+
+
+Work = Fit | Predict | Search
 
 
 @dataclass(frozen=True)
@@ -90,7 +126,7 @@ class Brief:
         fits = [each for each in self.work if isinstance(each, Fit)]
         kinds = list(dict.fromkeys(repr(fit.recipe) for fit in fits))
         fits.sort(key=lambda fit: (_depth(fit.recipe), kinds.index(repr(fit.recipe))))
-        predictions = [each for each in self.work if isinstance(each, Predict)]
+        predictions = [each for each in self.work if not isinstance(each, Fit)]
         everything: list[Work] = [*fits, *predictions]
         return [*fits, *predictions[rank::workers]] if self.shared else everything[rank::workers]
 

@@ -14,18 +14,22 @@ import ray
 import ray.train
 import torch
 
-from features.actors import choose_actors
+from features.actors import actors_of_event
 from features.clips import Task
 from features.devices import best_device
 from features.errors import InputError
 from features.people import People
-from features.shards import read_clips
+from features.spans import read_pieces, read_stored
 from features.storage import Place
 from hlstcm.classifier import Classifier, Member
+from hlstcm.events.settings import Detection
+from hlstcm.events.staging import Staged
+from hlstcm.events.stretches import Recorded
+from hlstcm.events.training import fit_detector
 from hlstcm.saved import member_from_bytes, member_to_bytes
 from hlstcm.training.loop import fit
-from workflows.cluster.predicting import predict_examples
-from workflows.cluster.tasks import Brief, Example, Fit, Predict, Work
+from workflows.cluster.predicting import predict_examples, search_recordings
+from workflows.cluster.tasks import Brief, Example, Fit, Predict, Search, Work
 
 _TELL_EVERY_S = 2
 
@@ -64,7 +68,7 @@ class Worker:
 
     def do(self, work: Work) -> None:
         if not work.result(self._store).exists():
-            self._fit(work) if isinstance(work, Fit) else self._predict(work)
+            self._fit(work) if isinstance(work, Fit) else self._test(work)
 
     def _members(self, work: Work) -> dict[str, Member]:
         while not all(self._store.member(key).exists() for key in work.needs.values()):  # Another worker has one.
@@ -81,33 +85,46 @@ class Worker:
                 self._told_at = time.monotonic()
                 self._brief.tell(work, done / total)
 
-        member = fit(
-            work.recipe,
-            work.task,
-            self._spool.clips(work.examples, work.task),
-            [example.label for example in work.examples],
-            [example.group for example in work.examples],
-            seed=work.seed,
-            parents=self._members(work),
-            start=work.start,
-            words=work.words,
-            checkpoint=_StoredCheckpoint(checkpoint),
-            distributed=shared,
-            on_epoch=on_epoch,
-        )
+        run: dict[str, Any] = {"seed": work.seed, "distributed": shared, "on_epoch": on_epoch}
+        run["checkpoint"] = _StoredCheckpoint(checkpoint)
+        labels = [example.label for example in work.examples]
+        if work.recordings:
+            recordings = (
+                (read_pieces(self._store.root, span), events, group) for span, events, group in work.recordings
+            )
+            member = fit_detector(work.recipe, work.task, Recorded.of(recordings, work.task), **run)
+        elif isinstance(work.recipe.network, Detection):
+            clips, actors = self._spool.clips(work.examples, work.task), [each.actor for each in work.examples]
+            member = fit_detector(work.recipe, work.task, Staged(clips, labels, actors, work.task), **run)
+        else:
+            clips, groups = self._spool.clips(work.examples, work.task), [each.group for each in work.examples]
+            member = fit(
+                work.recipe,
+                work.task,
+                clips,
+                labels,
+                groups,
+                parents=self._members(work),
+                start=work.start,
+                words=work.words,
+                **run,
+            )
         if not shared or self._rank == 0:
             self._store.write_member(work.key, member_to_bytes(member))
             checkpoint.delete()
 
-    def _predict(self, work: Predict) -> None:
+    def _test(self, work: Predict | Search) -> None:
         classifier = Classifier.of(work.task, self._members(work), work.combine, work.trained_on)
-        table = predict_examples(classifier, _read(self._store.root, work.examples), work.ratios)
+        if isinstance(work, Search):
+            table = search_recordings(classifier, self._store.root, work.recordings)
+        else:
+            table = predict_examples(classifier, _read(self._store.root, work.examples), work.ratios)
         with work.result(self._store).writing() as stream:
             pq.write_table(table, stream, write_page_checksum=True)
 
 
 def _read(store: Place, examples: Sequence[Example]) -> Iterator[tuple[Example, People]]:
-    return ((examples[index], people) for index, people in read_clips(store, [each.parts for each in examples]))
+    return ((examples[index], people) for index, people in read_stored(store, [each.stored for each in examples]))
 
 
 class Spool:
@@ -124,10 +141,10 @@ class Spool:
 
     def clips(self, examples: Sequence[Example], task: Task) -> Sequence[People]:
         def name(example: Example) -> tuple[object, ...]:
-            return *example.parts.items(), example.actors, task.actors, task.teams, task.candidates
+            return repr(example.stored), example.actors, example.actor, task.actors, task.teams, task.candidates
 
         for example, people in _read(self._store, [each for each in examples if name(each) not in self._spans]):
-            data = pickle.dumps(choose_actors(people, task, example.actors), pickle.HIGHEST_PROTOCOL)
+            data = pickle.dumps(actors_of_event(people, task, example.actors, example.actor), pickle.HIGHEST_PROTOCOL)
             with self._lock:
                 start = self._file.seek(0, 2)
                 if self._file.write(data) != len(data):

@@ -27,7 +27,9 @@ def _summary(check: Check) -> Table:
     table.add_column(style="bold")
     table.add_column(no_wrap=False, overflow="fold")
     name = f"{check.dataset} (synthetic)" if check.synthetic else check.dataset
-    rows = [(name, f"{check.clips:,} clips of {len(check.classes)} classes, in {check.groups:,} groups")]
+    kind = "events" if check.recordings else "clips"
+    rows = [(name, f"{check.clips:,} {kind} of {len(check.classes)} classes, in {check.groups:,} groups")]
+    rows += [("searched", f"{check.recordings:,} recordings, {check.hours:,.2f} hours")] * bool(check.recordings)
     if check.frames and check.seconds:
         rows += [("frames", _spread(check.frames)), ("seconds", _spread(check.seconds))]
     in_view = f"{_spread(check.people)} in view" if check.people else "to be found by tracking"
@@ -49,7 +51,7 @@ def _summary(check: Check) -> Table:
 def _classes(check: Check) -> Table:
     protocols = _protocols(check)
     table = Table("class", box=box.SIMPLE_HEAD)
-    table.add_column("clips", justify="right")
+    table.add_column("events" if check.recordings else "clips", justify="right")
     for name, folds in protocols.items():
         table.add_column(Text(f"{name}\n{'test, per fold' if len(folds) > 1 else 'train / test'}"), justify="right")
     for label, count in check.classes.items():

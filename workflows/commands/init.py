@@ -18,6 +18,7 @@ from features.errors import InputError
 from workflows.study.layout import TEMPLATE, Layout
 
 if TYPE_CHECKING:
+    from features.clips import Media
     from workflows.study.study import Study
 
 _MOST_CLIPS_READ = 500
@@ -27,7 +28,7 @@ _MOST_CLIPS_READ = 500
 def init(
     folder: Annotated[Path, Argument(help="The study's folder, made if need be.")],
     dataset: Annotated[
-        list[str], Option(help="demo, folder, sbu, ut, bit, cad, volleyball, ntu60 or ntu120. Repeats.")
+        list[str], Option(help="demo, folder, recordings, sbu, ut, bit, cad, volleyball, ntu60 or ntu120. Repeats.")
     ],
     data: Annotated[list[str] | None, Option(help="Where the dataset is: one for each --dataset but demo.")] = None,
     models: Annotated[str | None, Option(help="Names with commas between. By default, what the data suits.")] = None,
@@ -43,7 +44,7 @@ def init(
 
     from hlstcm import MLFLOW_SCHEMES
     from hlstcm.models.table import PAPER_ROWS
-    from workflows.study.params import AUTO, checked
+    from workflows.study.params import AUTO, checked, reader_of
     from workflows.study.study import Study
 
     if models and paper:
@@ -79,27 +80,29 @@ def init(
     if isinstance(start := params.get("start_from"), str) and start != AUTO and not start.startswith(MLFLOW_SCHEMES):
         params["start_from"] = str(Path(start).expanduser().absolute())  # Typed here, but read inside the study.
     study = Study(paths.root, paths.home, checked(YAML(typ="safe").load(_dumped(params, yaml))))  # As stages read it.
-    filmed = [_check_data(study, name) for name in study.params.datasets]
+    media = [_check_data(study, name) for name in study.params.datasets]
     if not (models or paper or any(setting.startswith("models=") for setting in settings or [])):
         if study.params.preset == "paper":
-            params["models"][:] = ["hlstcm", "irn", "fusion"] if any(filmed) else ["irn"]
-        elif not any(filmed):
-            params["models"][:] = ["irn", "fusion"]
+            params["models"][:] = ["hlstcm", "irn", "fusion"] if "video" in media else ["irn"]
+        elif "video" not in media:
+            params["models"][:] = ["hlstcm"] * ("boxes" in media) + ["irn"] * ("poses" in media) + ["fusion"]
+        elif {reader_of(name) for name in names} == {"recordings"}:
+            params["models"][:] = ["hlstcm", "irn", "fusion"]
     ignored = (TEMPLATE / "ignored.txt").read_text()
     pipeline = (TEMPLATE / "pipeline.yaml").read_text()
     files = {"params.yaml": _dumped(params, yaml), "dvc.yaml": pipeline, ".gitignore": ignored}
-    started, copies = _start(study, params["models"], filmed)
+    started, copies = _start(study, params["models"], media)
     _create(folder, {name: text.encode() for name, text in files.items()} | copies)
     if started:
         print(f"Starting from {study.params.start_from}: {', '.join(started)}")
     print(f"Made a study of {', '.join(params['models'])} on {', '.join(names)}. Next:\n  cd {folder}\n  dvc repro")
 
 
-def _start(study: "Study", models: Sequence[str], filmed: Sequence[bool]) -> tuple[list[str], dict[str, bytes]]:
+def _start(study: "Study", models: Sequence[str], media: Sequence["Media"]) -> tuple[list[str], dict[str, bytes]]:
     """The models that start from `start_from`, and the files of the study's copy of it."""
     from workflows.stages.start_copy import files_to_copy, original_of
     from workflows.study.start import StartModel
-    from workflows.study.study import needs_video
+    from workflows.study.study import lack_of
 
     params = study.params
     if not (name := params.start_from):
@@ -107,9 +110,9 @@ def _start(study: "Study", models: Sequence[str], filmed: Sequence[bool]) -> tup
     original = original_of(study, name)
     trained = [
         (each, model)
-        for dataset, video in zip(params.datasets, filmed, strict=True)
+        for dataset, own in zip(params.datasets, media, strict=True)
         for each in models
-        if not needs_video(model := params.model(each, dataset, video=video)) or video
+        if not lack_of(model := params.model(each, dataset, media=own), own, dataset)
     ]
     started = StartModel.at(original, params).reached(trained)
     return started, {
@@ -173,10 +176,10 @@ def _set(params: Any, setting: str, yaml: Any) -> None:
     params[name] = value
 
 
-def _check_data(study: "Study", dataset: str) -> bool:
+def _check_data(study: "Study", dataset: str) -> "Media":
     """Refuses what `hlstcm check` does, but for as many damaged clips as a study goes on without.
 
-    Returns whether every clip has video. The demo's clips, and those that would have to be downloaded, pass for that.
+    Returns what every clip has. The demo's clips, and those that would have to be downloaded, pass for video.
     """
     from features.datasets.checks import check_dataset
     from features.datasets.table import list_dataset
@@ -186,7 +189,7 @@ def _check_data(study: "Study", dataset: str) -> bool:
     params = study.params
     data, poses = (study.place(each[dataset]) if dataset in each else None for each in (params.data, params.poses))
     if data is None or data.remote or (poses and poses.remote):
-        return True
+        return "video"
     where = reader_of(dataset), Path(data.location), Path(poses.location) if poses else None, params.own_skeletons
     listing = list_dataset(*where, folds=params.folds)
     problems = list(listing.problems)
@@ -199,7 +202,7 @@ def _check_data(study: "Study", dataset: str) -> bool:
     if problems:
         more = [f"and {len(problems) - 20:,} more, which `hlstcm check` lists"] * (len(problems) > 20)
         raise InputError("\n".join(problems[:20] + more))
-    return listing.filmed
+    return listing.media
 
 
 def _create(folder: Path, files: dict[str, bytes]) -> None:

@@ -1,54 +1,36 @@
-"""Labels, timelines and scores as a table, JSON or CSV."""
+"""Labels and scores as a table, JSON or CSV."""
 
-import csv
 import json
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from features.annotations.spreadsheets import Row, cell_of
 from features.errors import InputError
 from hlstcm.use.prediction import NO_PEOPLE, Prediction
 from hlstcm.use.predictor import Evaluation
-from hlstcm.use.timeline import Segment
-from workflows.commands.terminal import print_table
+from workflows.commands.terminal import print_csv, print_table
 
 
 def print_labels(
-    names: Sequence[str],
-    results: Sequence[Prediction | InputError],
+    pairs: Sequence[tuple[str, Prediction | InputError]],
     classes: Sequence[str],
     as_json: bool,
     as_csv: bool,
+    roles: bool,
 ) -> None:
-    pairs = list(zip(names, results, strict=True))
     if as_json:
         print(json.dumps([{"input": name, **_fields(result)} for name, result in pairs], indent=1))
     elif as_csv:
         rows = [
-            (name, None, None, *[None] * len(classes), str(each))
+            (name, None, None, *[None] * len(classes), str(each), None)
             if isinstance(each, InputError)
-            else (name, each.label, each.probability, *map(each.probabilities.get, classes), _problem(each))
+            else (name, each.label, each.probability, *map(each.probabilities.get, classes), _problem(each), each.actor)
             for name, each in pairs
         ]
-        _print_csv([("input", "label", "probability", *(f"p({name})" for name in classes), "problem"), *rows])
+        header = "input", "label", "probability", *(f"p({name})" for name in classes), "problem", "actor"
+        print_csv([row[: None if roles else -1] for row in (header, *rows)])
     elif made := [(name, each) for name, each in pairs if not isinstance(each, InputError)]:
-        rows = [(name, _problem(each) or each.label, each.probability) for name, each in made]
-        print_table([("input", "label", "probability"), *rows])
-
-
-def print_segments(found: Sequence[tuple[str, Segment]], as_json: bool, as_csv: bool) -> None:
-    rows: list[Row] = [("input", "start_s", "end_s", "people", "label", "probability")]
-    rows += [
-        (name, each.start_s, each.end_s, " ".join(map(str, each.people)), each.label, each.probability)
-        for name, each in found
-    ]
-    if as_json:
-        print(json.dumps([{"input": name, **asdict(segment)} for name, segment in found], indent=1))
-    elif as_csv:
-        _print_csv(rows)
-    else:
-        print_table(rows if found else [("no interactions",)])
+        rows = [(name, _problem(each) or each.label, each.probability, each.actor) for name, each in made]
+        print_table([row[: 3 + roles] for row in (("input", "label", "probability", "actor"), *rows)])
 
 
 def print_evaluation(evaluation: Evaluation, as_json: bool) -> None:
@@ -81,7 +63,3 @@ def _fields(result: Prediction | InputError) -> dict[str, object]:
 
 def _problem(result: Prediction | InputError) -> str | None:
     return str(result) if isinstance(result, InputError) else NO_PEOPLE if result.label is None else None
-
-
-def _print_csv(rows: Sequence[Row]) -> None:
-    csv.writer(sys.stdout, lineterminator="\n").writerows(map(cell_of, row) for row in rows)

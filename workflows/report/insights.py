@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import hlstcm
-from features.actors import choose_actors
+from features.actors import actors_of_event
 from features.clips import Clip, Listing
 from features.people import People
-from features.shards import read_clips
+from features.spans import read_stored
 from hlstcm.classifier import Classifier
 from hlstcm.use.prediction import attended
 from workflows.report.charts import drawn_names, line_chart, pairs_chart
@@ -62,11 +62,11 @@ class Insights:
 
     def _tested(self, classifier: Classifier) -> Iterator[tuple[Clip, People]]:
         """Some of the first fold's test clips, with their candidates for actor."""
-        tested = set(self.listing.protocols[0].folds[0].test) & self.manifest.shards.keys()
+        tested = set(filter(self.manifest.has, self.listing.protocols[0].folds[0].test))
         clips = [clip for clip in self.listing.clips if clip.id in tested]
         for clip in clips[:: 1 + len(clips) // _CLIPS_EXPLAINED]:
-            ((_, people),) = read_clips(self.study.store.root, [self.manifest.parts(clip.id)])
-            if not classifier.problem(actors := choose_actors(people, classifier.task, clip.actors)):
+            ((_, people),) = read_stored(self.study.store.root, [self.manifest.stored(clip.id)])
+            if not classifier.problem(actors := actors_of_event(people, classifier.task, clip.actors, clip.actor)):
                 yield clip, actors
 
     def crowds(self, model: str) -> bytes | None:

@@ -12,6 +12,7 @@ from features.clips import Listing
 from workflows.report.charts import drawn_names, early_chart
 from workflows.report.few_labels import FewLabels
 from workflows.report.insights import Insights
+from workflows.report.strips import Strip, strips_of
 from workflows.report.tables import Table, models_of, percent
 from workflows.runs.store import git_commit
 from workflows.study.records import read_record
@@ -47,6 +48,8 @@ class DatasetPart:
     """The classes that pictures may call by a number."""
     started: list[str]
     """What must be said about the model that the study started from."""
+    strips: Mapping[str, tuple[str, list[Strip]]]
+    """By protocol, a model and its test recordings."""
 
 
 def render(study: Study, tables: Mapping[str, Sequence[Table]], few: Mapping[str, FewLabels]) -> str:
@@ -101,8 +104,9 @@ def _dataset(study: Study, dataset: str, tables: Sequence[Table]) -> DatasetPart
         name: shown for name, shown in drawn_names(listing.task.classes, any_font=False).items() if shown != name
     }
     sheet = study.paths.sheet(dataset).read_bytes()
+    strips = {table.protocol: strips_of(study, table) for table in tables if table.events}
     return DatasetPart(
-        dataset, listing, networks, tables, early, sheet, models, failed, numbered, start_notes(study, dataset)
+        dataset, listing, networks, tables, early, sheet, models, failed, numbered, start_notes(study, dataset), strips
     )
 
 

@@ -45,6 +45,13 @@ class Table:
         return {**trees, "largest class": summary.largest_class_accuracy}
 
     @property
+    def events(self) -> dict[str, Mapping[str, float]]:
+        """The figures of each model that searched recordings, and of the baseline."""
+        searched = [row for row in self.rows if row.summary.events]
+        own: dict[str, Mapping[str, float]] = {row.model: row.summary.events for row in searched}
+        return own | {BASELINE: searched[0].summary.baseline_events} if searched else own
+
+    @property
     def beaten(self) -> str | None:
         """A sentence on the models that a baseline beats, if it beats any."""
         trees, largest = self.rows[0].summary.baseline_accuracy, self.rows[0].summary.largest_class_accuracy

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import pyarrow.parquet as pq
 from mlflow.entities import Metric, Param
 
 from workflows.mlflow_model import log_model
@@ -39,7 +40,7 @@ def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion)
         "track": study.tracking() if any(clip.source.needs_tracking for clip in listing.clips) else {},
         "extract": ShardPlan(study, dataset).computed if filmed else {},
         **({"start_from": study.params.start_from} if start else {}),
-        **study.params.model(name, dataset, listing.task, listing.filmed, adapt).members,
+        **study.params.model(name, dataset, listing.task, listing.media, adapt).members,
     }
     params = dict(_flattened(json.loads(json.dumps(settings, default=plain))))
     data = key_of(sorted((outcome.index.keys[clip.id], clip.label) for clip in listing.clips))
@@ -48,6 +49,11 @@ def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion)
         metrics = []
         for protocol, summary in outcome.summaries.items():
             figures = {key: value for key, value in asdict(summary).items() if type(value) in (int, float)}
+            figures |= {
+                f"{kind}/{key}": value
+                for kind in ("events", "baseline_events")
+                for key, value in getattr(summary, kind).items()
+            }
             metrics += [(f"{protocol}/{key}", value, 0) for key, value in figures.items()]
             early = zip(summary.observed, summary.early_accuracy, strict=True)
             metrics += [(f"{protocol}/early_accuracy", value, round(100 * share)) for share, value in early]
@@ -60,12 +66,16 @@ def log_results(runs: Runs, study: Study, outcome: Outcome, draw: DrawConfusion)
             model, chart = Path(temporary, "model"), Path(temporary, "confusion.png")
             shutil.copytree(paths.trained_model(dataset, name), model, ignore=shutil.ignore_patterns("folds"))
             log_model(model, parent)
+            if any(fold.events for fold in outcome.folds):
+                pq.write_table(outcome.events(), table := Path(temporary, "events.parquet"))
+                runs.client.log_artifact(parent, str(table))
             for fold in outcome.folds:
                 title = f"{fold.protocol} fold {fold.fold} seed {fold.seed}"
                 with runs.run(title, tags | {"mlflow.parentRunId": parent}) as child:
                     scores = outcome.scores([fold])
                     own = {"protocol": fold.protocol, "fold": fold.fold, "seed": str(fold.seed)}
                     shares = [("accuracy", scores.accuracy, 0), ("mean_class_accuracy", scores.mean_class_accuracy, 0)]
+                    shares += [(f"events/{key}", value, 0) for key, value in outcome.event_figures([fold]).items()]
                     _log(runs, child, params | own, shares + _curves(fold.curves))
                     chart.write_bytes(draw({f"{outcome.title}, {name}": scores.confusion}, outcome.classes))
                     runs.client.log_artifact(child, str(chart))

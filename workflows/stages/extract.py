@@ -17,7 +17,7 @@ def run(study: Study) -> None:
         manifest = plan.manifest(plan.extract_order, causes)
         failed = {**study.manifest("track", plan.dataset).failed, **manifest.failed, **_unknown_ids(plan, manifest)}
         shards = {clip: shard for clip, shard in manifest.shards.items() if clip not in failed}
-        manifest = replace(manifest, shards=shards, failed=failed)
+        manifest = replace(manifest, shards=shards, failed=failed).with_spans(plan.index.listing)
         plan.report_failures(failed)
         write_record(study.paths.manifest("extract", plan.dataset), manifest)
         task = study.params.with_candidates(plan.index.listing.task)

@@ -6,10 +6,9 @@ DVC cannot see installed code, linked folders or remote storage, so this stage r
 import uuid
 from pathlib import Path
 
-from features.datasets.table import has_video, watched_paths
+from features.datasets.table import media_in, watched_paths
 from features.errors import InputError
 from features.storage import local
-from hlstcm.models.baseline import BASELINE
 from workflows.runs.store import store_identity
 from workflows.stages.start_copy import keep_copy
 from workflows.store import key_of, source_key, state_key
@@ -17,27 +16,32 @@ from workflows.study.data import data_folder, poses_folder
 from workflows.study.model_copies import copy_models
 from workflows.study.params import reader_of
 from workflows.study.records import write_record
-from workflows.study.study import Study, inputs_of, needs_video, without_video
+from workflows.study.study import Study, inputs_of, lack_of
 from workflows.study.training_plans import recipe_key
 
 
 def run(study: Study) -> None:
     copy_models(study)  # `dvc pull` and `dvc checkout` bring the folds' models only as far as work/.
     params = study.params
-    data, video = {}, {}
+    data, media = {}, {}
     for dataset in params.datasets:
         poses = poses_folder(study, dataset)
         where = (reader_of(dataset), data_folder(study, dataset).path, poses.path if poses else None)
         data[dataset] = [state_key(local(Path(path))) for path in watched_paths(*where)]
-        video[dataset] = has_video(*where[:2])
+        media[dataset] = media_in(*where[:2])
     models = {
-        dataset: {name: params.model(name, dataset, video=video[dataset]) for name in params.models}
+        dataset: {name: params.model(name, dataset, media=media[dataset]) for name in params.models}
         for dataset in params.datasets
     }
-    for dataset, own in models.items():
-        blind = [name for name, model in own.items() if needs_video(model)]
-        if blind and not video[dataset] and (len(blind) == len(own) or not any(video.values())):
-            raise InputError(f"params.yaml: the model {blind[0]} {without_video(dataset)}; use irn")
+    lacks = {
+        dataset: {name: lack for name, model in own.items() if (lack := lack_of(model, media[dataset], dataset))}
+        for dataset, own in models.items()
+    }
+    for dataset, own in lacks.items():
+        for name, lack in own.items():
+            if len(own) == len(params.models) or all(name in others for others in lacks.values()):
+                advice = "hlstcm" if media[dataset] == "boxes" else "irn"
+                raise InputError(f"params.yaml: the model {name} {lack}; use {advice}")
 
     store = study.store.identity()
     tracking = study.tracking()
@@ -49,7 +53,7 @@ def run(study: Study) -> None:
         for name, model in own.items()
     }
     with_tracks = [settings.needs_tracks for settings in extraction.values()]
-    training = params.seeds, params.early_prediction, params.candidates, params.recipes.get(BASELINE)
+    training = params.seeds, params.early_prediction, params.candidates, params.recipes, params.training
     shown = params.skeletons, params.candidates
     failures = params.max_failed_share
     parts = {

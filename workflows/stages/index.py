@@ -70,14 +70,20 @@ def _index(study: Study, dataset: str, memory: Memory) -> Index:
         raise InputError("\n".join(listing.problems))
     for note in listing.notes:
         print(f"note: {dataset}: {note}")
-    print(f"{dataset}: {len(listing.clips)} clips of {len(listing.task.classes)} classes")
+    kind, within = ("events", f", in {len(listing.recordings)} recordings") if listing.recordings else ("clips", "")
+    print(f"{dataset}: {len(listing.clips)} {kind} of {len(listing.task.classes)} classes{within}")
 
     def locate(path: str) -> str:
         return data.locate(poses.locate(path) if poses else path)
 
     clips = tuple(replace(clip, source=relocated(clip.source, locate)) for clip in listing.clips)
-    keys = {clip.id: source_key(clip.source, memory.digest) for clip in listing.clips}
-    named = [clip for clip in listing.clips if clip.source.named_actors]
+    whole = tuple(replace(each, source=relocated(each.source, locate)) for each in listing.recordings)
+    keys = {clip.id: source_key(clip.source, memory.digest) for clip in {*listing.clips, *listing.extracted}}
+    keys = dict(sorted(keys.items()))
+    named = [clip for clip in listing.extracted if clip.source.named_actors]
     recordings = {clip.id: source_key(tracked_part(clip.source), memory.digest) for clip in named}
-    marks = {clip.id: marks_of(clip.source, skeletons, memory, memory.digest) for clip in listing.clips}
-    return Index(replace(listing, clips=clips), keys, recordings, marks)
+    marks = {
+        each.id: marks_of(each.source, skeletons, memory, memory.digest)
+        for each in (*listing.clips, *listing.recordings)
+    }
+    return Index(replace(listing, clips=clips, recordings=whole), keys, recordings, marks)

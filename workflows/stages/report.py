@@ -31,6 +31,7 @@ def run(study: Study) -> None:
         for run_id in known & {read_record(paths.run_id(*each), str) for each in models}:
             runs.client.log_artifact(run_id, str(paths.report))
     _print([table for own in tables.values() for table in own])
+    _print_events([table for own in tables.values() for table in own if table.events])
     for dataset in listings:
         for note in filter(
             None, [*start_notes(study, dataset), *[*few[dataset].cautions.values()][:1], few[dataset].advice]
@@ -40,6 +41,7 @@ def run(study: Study) -> None:
     example = Path(listings[dataset].clips[0].source.paths[0])
     clip = shlex.quote(str(example.relative_to(paths.root))) if example.is_relative_to(paths.root) else "CLIP"
     print(f"Report:  {paths.report.relative_to(paths.root)}\nRuns:    hlstcm ui")
+    clip += " --timeline" * bool(listings[dataset].recordings)
     print(f"Predict: hlstcm predict {paths.model(dataset, model).relative_to(paths.root)} {clip}")
 
 
@@ -62,3 +64,20 @@ def _print(tables: Sequence[Table]) -> None:
     for table in tables:
         for note in filter(None, (table.sharing, table.beaten)):
             print(f"note: {table.dataset}, {table.protocol}: {note}")
+
+
+def _print_events(tables: Sequence[Table]) -> None:
+    shown = rich.table.Table("dataset", "protocol", "model", box=rich.box.SIMPLE_HEAD)
+    for column in ("event F1", "of any label", "false alarms an hour"):
+        shown.add_column(column, justify="right")
+    for table in tables:
+        for model, own in table.events.items():
+            figures = (
+                f"{own['f1_with_label_50']:.2f}",
+                f"{own['f1_any_label_50']:.2f}",
+                f"{own['false_alarms_per_hour']:.1f}",
+            )
+            shown.add_row(table.dataset, table.protocol, model, *figures)
+    if tables:
+        print("Above, each event was cut out for the model. Below, it had to find them in whole recordings.")
+        Console(markup=False, highlight=False, width=120).print(shown)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from features.clips import Listing
+from features.clips import Listing, Media
 from features.storage import local
 from features.streams.settings import ExtractSettings
 from hlstcm.models.baseline import BASELINE
@@ -16,7 +16,7 @@ from workflows.study.model_copies import copy_models
 from workflows.study.records import Curves, Trained, TrainedFold, write_record
 from workflows.study.shard_plans import ShardPlan
 from workflows.study.start import TRAINED_ON, StartModel
-from workflows.study.study import Study, without_video
+from workflows.study.study import Study, lack_of
 from workflows.study.training_plans import PlannedModel, Planner
 
 
@@ -41,7 +41,7 @@ def run(study: Study) -> None:
             saver = _Saver(study, dataset, index.listing, name, model.combine, extraction)
             plans.append((saver, folds, planner.final(name, params.seeds[0]), baseline))
         for name in set(params.models) - set(models):
-            _skip(study, dataset, name)
+            _skip(study, dataset, name, index.listing.media)
     with failure_recorded(study, "train"):
         complete(work, params.ray, study.store, study.paths.log("train"))
     for saver, folds, final, baseline in plans:
@@ -49,12 +49,13 @@ def run(study: Study) -> None:
     copy_models(study)
 
 
-def _skip(study: Study, dataset: str, model: str) -> None:
+def _skip(study: Study, dataset: str, model: str, media: Media) -> None:
     """dvc.yaml pairs every dataset with every model, and DVC wants each pair's files."""
     from hlstcm.saved import save_skipped
 
-    save_skipped(study.paths.trained_model(dataset, model), without_video(dataset))
-    write_record(study.paths.trained(dataset, model), Trained(skipped=without_video(dataset)))
+    lack = str(lack_of(study.params.model(model, dataset, media=media), media, dataset))
+    save_skipped(study.paths.trained_model(dataset, model), lack)
+    write_record(study.paths.trained(dataset, model), Trained(skipped=lack))
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,10 @@ class _Saver:
         # Users name their own folds, so a name that cannot be a folder's gives way to the fold's number.
         safe = all(re.fullmatch(r"\w{1,40}", name) for name in names) and len({*map(str.lower, names)}) == len(names)
         name = f"{planned.protocol}-{planned.fold if safe else names.index(planned.fold) + 1}-seed{planned.seed}"
-        for key in planned.predictions:  # DVC cannot see the store, so later stages read copies.
+        # DVC cannot see the store, so later stages read copies.
+        for key in (*planned.predictions, *planned.events):
             self.study.store.predictions(key).copy_to(local(paths.trained_predictions(self.dataset, self.name, key)))
-        return TrainedFold(planned.protocol, planned.fold, planned.seed, planned.predictions, {}, name)
+        return TrainedFold(planned.protocol, planned.fold, planned.seed, planned.predictions, {}, name, planned.events)
 
     def _save_model(self, planned: PlannedModel, folder: Path) -> Curves:
         from hlstcm.classifier import Classifier

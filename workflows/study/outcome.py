@@ -1,8 +1,8 @@
 """One model's predictions on one dataset, and the figures that follow from them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from features.clips import Protocol
+from features.events import Event
+from hlstcm.events.scores import Searched, score_events, true_events
 from hlstcm.metrics import NO_PREDICTION, Scores, interval, predicted, score
+from workflows.cluster.tasks import EVENTS
 from workflows.study.layout import Layout
 from workflows.study.records import Index, Manifest, TrainedFold
 
@@ -26,6 +29,7 @@ PREDICTIONS = pa.schema(
         "predicted": pa.string(),
         "probabilities": pa.list_(pa.float32()),
         "problem": pa.string(),
+        "actor": pa.int64(),
     }
 )
 
@@ -61,6 +65,11 @@ class Summary:
     """When each test clip's second actor comes from another test clip of its class."""
     shared_recordings: list[str]
     """Recordings with clips on both sides of the split."""
+    role_accuracy: float | None = None
+    """Over the test clips whose actor is known."""
+    events: dict[str, float] = field(default_factory=dict)
+    """Of the timelines of whole test recordings, as `EventScores.figures` names them."""
+    baseline_events: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -91,13 +100,14 @@ class Outcome:
         return {fold.name: self._read(fold, tests[fold.protocol, fold.fold]) for fold in self.folds}
 
     def _read(self, fold: TrainedFold, clips: Sequence[str]) -> "_Tested":
-        tested = _Tested(clips, {clip: self.manifest.failed.get(clip) for clip in clips}, {})
+        tested = _Tested(clips, {clip: self.manifest.failed.get(clip) for clip in clips}, {}, {})
         places = {clip: place for place, clip in enumerate(clips)}
         for key in fold.predictions:
             for row in pq.read_table(self.paths.trained_predictions(self.dataset, self.model, key)).to_pylist():
                 condition = (row["observed"], row["partner_swapped"])
                 if condition not in tested.probabilities:
                     tested.probabilities[condition] = np.full((len(clips), len(self.classes)), np.nan, np.float32)
+                tested.actors.update({} if row["actor"] is None else {row["clip_id"]: row["actor"]})
                 if row["probabilities"]:
                     tested.probabilities[condition][places[row["clip_id"]]] = row["probabilities"]
                 elif condition == _WHOLE:
@@ -150,7 +160,53 @@ class Outcome:
             early_accuracy=[self.scores(folds, share).accuracy for share in observed],
             class_accuracy_partners_swapped=list(by_class.values()),
             shared_recordings=list(protocol.shared_recordings),
+            role_accuracy=self._role_accuracy(folds),
+            events=self.event_figures(folds),
+            baseline_events=self.event_figures(baseline) if any(fold.events for fold in folds) else {},
         )
+
+    def _role_accuracy(self, folds: Sequence[TrainedFold]) -> float | None:
+        true = {clip.id: clip.actor for clip in self.index.listing.clips if clip.actor is not None}
+        tested = [self._tested[fold.name] for fold in folds]
+        right = [each.actors.get(clip) == true[clip] for each in tested for clip in each.clips if clip in true]
+        return float(np.mean(right)) if any(each.actors for each in tested) and right else None
+
+    def searched(self, fold: TrainedFold) -> dict[str, Searched]:
+        """The fold's test recordings."""
+        listing, found = self.index.listing, defaultdict(list)
+        for key in fold.events:
+            for row in pq.read_table(self.paths.trained_predictions(self.dataset, self.model, key)).to_pylist():
+                found[row.pop("recording")].append(Event(**row | {"people": tuple(row["people"])}))
+        folds = {(each.name, own.name): own for each in listing.protocols for own in each.folds}
+        true, tested = true_events(listing), set(folds[fold.protocol, fold.fold].searched)
+        return {
+            each.id: Searched(each.duration_s, true[each.id], found[each.id])
+            for each in listing.recordings
+            if each.id in tested
+        }
+
+    def event_figures(self, folds: Sequence[TrainedFold]) -> dict[str, float]:
+        """Over all their test recordings, as means over the seeds. Empty if none were searched."""
+        seeds = [
+            score_events(
+                [each for fold in folds if fold.seed == seed for each in self.searched(fold).values()], self.classes
+            ).figures()
+            for seed in _distinct(folds, "seed")
+            if any(fold.events for fold in folds)
+        ]
+        names = dict.fromkeys(name for each in seeds for name in each)
+        return {name: float(np.mean([each[name] for each in seeds if name in each])) for name in names}
+
+    def events(self) -> pa.Table:
+        """A row per event that was found in a test recording, and seed."""
+        schema = pa.schema([*list(PREDICTIONS)[:3], *EVENTS])
+        rows = [
+            {"protocol": fold.protocol, "fold": fold.fold, "seed": fold.seed, "recording": name, **asdict(event)}
+            for fold in self.folds
+            for name, each in self.searched(fold).items()
+            for event in each.found
+        ]
+        return pa.Table.from_pylist(rows, schema)
 
     def _largest_class_accuracy(self, protocol: Protocol) -> float:
         right = []
@@ -177,6 +233,7 @@ class Outcome:
                     self.classes[label],
                     *answer,
                     tested.problems[clip],
+                    tested.actors.get(clip),
                 )
                 rows.append(dict(zip(PREDICTIONS.names, values, strict=True)))
         return pa.Table.from_pylist(rows, PREDICTIONS)
@@ -191,7 +248,8 @@ class _Tested:
     problems: dict[str, str | None]
     probabilities: dict[tuple[float, bool], np.ndarray]
     """By the share observed and whether partners are swapped."""
+    actors: dict[str, int]
 
 
-def _distinct(folds: Sequence[TrainedFold], field: str) -> list[object]:
-    return list(dict.fromkeys(getattr(fold, field) for fold in folds))
+def _distinct(folds: Sequence[TrainedFold], name: str) -> list[object]:
+    return list(dict.fromkeys(getattr(fold, name) for fold in folds))

@@ -9,13 +9,14 @@ from urllib.parse import parse_qs, urlsplit
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from features.clips import Task
+from features.clips import Media, Task
 from features.datasets.table import DATASETS
 from features.errors import InputError, unknown
 from features.ranges import require_share, require_within
 from features.skeletons import Skeleton
 from features.streams.settings import SECTIONS, ExtractSettings, paper_settings
 from features.tracking.settings import TrackSettings
+from hlstcm.events.settings import DETECTOR, detector_recipe
 from hlstcm.models.baseline import BASELINE
 from hlstcm.models.table import MODEL_NAMES, model_for
 from hlstcm.recipe import Context, Model, Preset, Recipe
@@ -86,7 +87,8 @@ class Params(_StreamSections):
             if not values or len(set(values)) < len(values):
                 raise ValueError(f"{name} must list at least one, and none twice")
         _require_known("dataset", map(reader_of, self.datasets), DATASETS)
-        _require_known("model", [*self.models, *self.recipes], MODEL_NAMES)
+        _require_known("model", self.models, MODEL_NAMES)
+        _require_known("model", self.recipes, (*MODEL_NAMES, DETECTOR))
         for dataset in self.datasets:
             if not dataset.replace("-", "_").isidentifier():
                 raise ValueError(f'the dataset name "{dataset}" may hold only letters, digits, "-" and "_"')
@@ -115,19 +117,29 @@ class Params(_StreamSections):
         name: str,
         dataset: str,
         task: Task = ANY_TASK,
-        video: bool = True,
+        media: Media = "video",
         adapt: Callable[[Recipe], Recipe] = replace,
     ) -> Model:
-        """`video` says whether every clip has video. The baseline reads what the study's other models do.
+        """The baseline reads what the study's other models do.
 
         `adapt` changes each of the preset's recipes, before the study's settings do.
         """
-        context = Context(self.preset, reader_of(dataset), task, video)
-        if name == BASELINE and video and (others := [each for each in self.models if each != BASELINE]):
+        context = Context(self.preset, reader_of(dataset), task, media)
+        if media == "boxes":
+            context = replace(context, inputs=frozenset())
+        elif name == BASELINE and media == "video" and (others := [each for each in self.models if each != BASELINE]):
             context = replace(context, inputs=frozenset().union(*(model_for(each, context).inputs for each in others)))
         model = model_for(name, context)
         members = {member: self._adjusted(adapt(recipe), [member, name]) for member, recipe in model.members.items()}
         return replace(model, members=members)
+
+    def detector(self, name: str, model: Model, recordings: bool) -> Recipe | None:
+        """The event detector of a model that follows people. Of the general settings only `epochs` suits it too."""
+        if model.inputs == {"scene"}:
+            return None
+        recipe = detector_recipe(model.inputs, recordings, baseline=recordings and name == BASELINE)
+        recipe = overlay(recipe, {"training": {"epochs": self.training.get("epochs", AUTO)}})
+        return recipe if name == BASELINE else overlay(recipe, self.recipes.get(DETECTOR), f"recipes.{DETECTOR}")
 
     def with_candidates(self, task: Task) -> Task:
         few = task.actors <= 2 and not task.teams and self.preset != "paper"
@@ -161,8 +173,8 @@ def checked(values: object) -> Params:
     params.own_skeletons  # noqa: B018
     params.extraction(frozenset())
     for dataset in params.datasets:
-        for model in (*params.models, *params.recipes):
-            params.model(model, dataset)
+        for model in (*params.models, *params.recipes.keys() - {DETECTOR}):
+            params.detector(model, params.model(model, dataset), reader_of(dataset) == "recordings")
     return params
 
 

@@ -1,8 +1,9 @@
 """The JSON files that stages hand to each other."""
 
 import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from pydantic import TypeAdapter
 
 from features.clips import Listing
 from features.shards import PEOPLE, Parts
+from features.spans import Span, Stored
 from features.storage import local
 from workflows.store import plain
 
@@ -41,6 +43,31 @@ class Manifest:
     """A key of the settings and version behind each stream, and under "people", behind the rest."""
     streams: Mapping[str, Mapping[str, tuple[str, str]]] = field(default_factory=dict)
     """For each stream, what `shards` is for the people."""
+    spans: Mapping[str, Span] = field(default_factory=dict)
+    """The recordings whose chunks all have shards, and their events."""
+
+    def has(self, clip: str) -> bool:
+        return clip in self.shards or clip in self.spans
+
+    def stored(self, clip: str) -> Stored:
+        return self.spans.get(clip) or self.parts(clip)
+
+    def with_spans(self, listing: Listing) -> "Manifest":
+        """A recording with a chunk that failed fails whole, and so do its events."""
+        spans, failed, events = {}, dict(self.failed), {clip.id: clip.source for clip in listing.clips}
+        for recording in listing.recordings:
+            ids = [chunk.id for chunk in recording.chunks]
+            if causes := [failed.pop(chunk) for chunk in ids if chunk in failed]:
+                failed |= dict.fromkeys((recording.id, *recording.events), causes[0])
+                continue
+            chunks = tuple(zip(recording.starts_s, map(self.parts, ids), strict=True))
+            whole = spans[recording.id] = Span(chunks, recording.source.named_actors, 0, recording.duration_s)
+            for event in recording.events:
+                start_s, end_s = events[event].start_s or 0, events[event].end_s or whole.end_s
+                first = bisect_right(recording.starts_s, start_s) - 1
+                own = chunks[first : max(bisect_left(recording.starts_s, end_s), first + 1)]
+                spans[event] = Span(own, whole.same_ids, start_s, end_s)
+        return replace(self, spans=spans, failed=failed)
 
     def parts(self, clip: str) -> Parts:
         return {PEOPLE: self.shards[clip], **{name: own[clip] for name, own in self.streams.items() if clip in own}}
@@ -56,6 +83,8 @@ class TrainedFold:
     curves: Curves
     name: str
     """Of the fold's model, in the model's folds/."""
+    events: tuple[str, ...] = ()
+    """Keys of the files that hold the events found in its test recordings."""
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,9 @@ class ShardPlan:
     def index(self) -> Index:
         return self.study.index(self.dataset)
 
-    @property
+    @cached_property
     def clips(self) -> tuple[Clip, ...]:
-        return self.index.listing.clips
+        return self.index.listing.extracted
 
     @cached_property
     def settings(self) -> ExtractSettings:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from features.clips import Listing
+from features.clips import Listing, Media
 from features.storage import Place, is_uri, local
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
@@ -21,12 +21,13 @@ def inputs_of(models: Mapping[str, Model]) -> frozenset[str]:
     return frozenset().union(*(model.inputs for model in models.values()))
 
 
-def needs_video(model: Model) -> bool:
-    return bool(model.inputs - {"pose"})
-
-
-def without_video(dataset: str) -> str:
-    return f"needs video in every clip, and {dataset} has clips without"
+def lack_of(model: Model, media: Media, dataset: str) -> str | None:
+    """Why a dataset cannot feed a model, if it cannot."""
+    if media != "video" and model.inputs - {"pose"}:
+        return f"needs video in every clip, and {dataset} has clips without"
+    if media == "boxes" and model.inputs:
+        return f"needs video or poses in every clip, and {dataset} has clips with tracks alone"
+    return None
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,8 @@ class Study:
 
     def models(self, dataset: str, listing: Listing) -> dict[str, Model]:
         """The study's models that this dataset can feed."""
-        models = {name: self.params.model(name, dataset, listing.task, listing.filmed) for name in self.params.models}
-        return {name: model for name, model in models.items() if listing.filmed or not needs_video(model)}
+        models = {name: self.params.model(name, dataset, listing.task, listing.media) for name in self.params.models}
+        return {name: model for name, model in models.items() if not lack_of(model, listing.media, dataset)}
 
     def tracking(self) -> TrackSettings:
         return replace(self.params.track, detector=self._network(self.params.track.detector))

@@ -1,15 +1,20 @@
 """Every network to train and every prediction to make in a study. Work with equal keys is done once."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
+from itertools import accumulate, groupby
 
-from features.clips import Fold, Listing, Task
+from features.clips import Fold, Listing, Recording, Task
 from features.errors import InputError
+from features.events import Event
 from features.shards import PEOPLE
+from features.spans import Span, Stored
+from hlstcm.events.settings import DETECTOR
+from hlstcm.models.baseline import BASELINE
 from hlstcm.models.words import words_for
 from hlstcm.recipe import Model, Recipe
-from workflows.cluster.tasks import Example, Fit, Predict, Work
+from workflows.cluster.tasks import Example, Fit, Predict, Search, Work
 from workflows.store import key_of, source_key
 from workflows.study.params import Params
 from workflows.study.records import Index, Manifest
@@ -17,11 +22,19 @@ from workflows.study.start import StartModel
 
 OBSERVATION_RATIOS = tuple(tenth / 10 for tenth in range(1, 11))
 _CLIPS_PER_PREDICTION = 2000
+_HOURS_PER_SEARCH = 4
 
 
 def recipe_key(recipe: Recipe) -> str:
     parents = {role: recipe_key(parent) for role, parent in recipe.starts_from.items()}
     return key_of(replace(recipe, starts_from={}), parents, type(recipe.network).__name__)
+
+
+def _content(stored: Stored) -> object:
+    """What names a clip's people, wherever its shards lie."""
+    if isinstance(stored, Span):
+        return [parts[PEOPLE][1] for _, parts in stored.chunks], stored.start_s, stored.end_s
+    return stored[PEOPLE][1]
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,7 @@ class PlannedModel:
     protocol: str = ""
     fold: str = ""
     predictions: tuple[str, ...] = ()
+    events: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,10 +78,13 @@ class Planner:
         self._words = cache(words_for)
         labels = {name: number for number, name in enumerate(self.listing.task.classes)}
         self._examples = {
-            clip.id: Example(clip.id, self.manifest.parts(clip.id), labels[clip.label], clip.group, clip.actors)
+            clip.id: Example(
+                clip.id, self.manifest.stored(clip.id), labels[clip.label], clip.group, clip.actors, clip.actor
+            )
             for clip in self.listing.clips
-            if clip.id in self.manifest.shards
+            if self.manifest.has(clip.id)
         }
+        self._events = {clip.id: Event.of(clip) for clip in self.listing.clips if self.listing.recordings}
 
     @property
     def listing(self) -> Listing:
@@ -85,7 +102,8 @@ class Planner:
                         self._predict(title, name, trained, tuple(test[at : at + _CLIPS_PER_PREDICTION]), early)
                         for at in range(0, len(test), _CLIPS_PER_PREDICTION)
                     )
-                    planned.append(replace(trained, protocol=protocol.name, fold=fold.name, predictions=predictions))
+                    trained = replace(trained, protocol=protocol.name, fold=fold.name, predictions=predictions)
+                    planned.append(replace(trained, events=tuple(self._searches(title, name, trained, fold))))
         return planned
 
     def final(self, name: str, seed: int) -> PlannedModel:
@@ -98,7 +116,9 @@ class Planner:
             found = [self._examples[clip] for clip in ordered if clip in self._examples]
             groups: dict[str, int] = {}
             examples = tuple(replace(each, group=str(groups.setdefault(each.group, len(groups)))) for each in found)
-            key = key_of([(each.parts[PEOPLE][1], each.label, each.group, each.actors) for each in examples])
+            key = key_of(
+                [(_content(each.stored), each.label, each.group, each.actors, each.actor) for each in examples]
+            )
             self._sets[ids] = _Clips(examples, key)
         return self._sets[ids]
 
@@ -112,14 +132,32 @@ class Planner:
             start = None  # Its test clips would have shaped the fold's weights.
         recipes = self._model(name, task, start.adapter(self.listing, fold) if start else replace).members
         members = {role: self._fit(title, each, task, clips, seed, start) for role, each in recipes.items()}
-        marks = {mark for each in clips.examples for mark in self.index.marks.get(each.id, ())}
+        recordings = [each for each in self.listing.training_recordings(fold) if self.manifest.has(each.id)]
+        # A fold of clips has nothing to test a detector on, but for roles.
+        wanted = recordings or not fold or (name != BASELINE and any(each.actor is not None for each in clips.examples))
+        if (
+            wanted
+            and self._followed
+            and (detector := self.params.detector(name, self._model(name, task), bool(recordings)))
+        ):
+            members[DETECTOR] = self._fit(title, detector, task, clips, seed, None, recordings)
+        marks = {mark for each in (*clips.examples, *recordings) for mark in self.index.marks.get(each.id, ())}
         marks |= start.marks if start and any(start.start_for(each, False) for each in recipes.values()) else set()
         return PlannedModel(task, members, tuple(each.label for each in clips.examples), seed, tuple(sorted(marks)))
 
     def _model(self, name: str, task: Task, adapt: Callable[[Recipe], Recipe] = replace) -> Model:
-        return self.params.model(name, self.dataset, task, self.listing.filmed, adapt)
+        return self.params.model(name, self.dataset, task, self.listing.media, adapt)
 
-    def _fit(self, title: str, recipe: Recipe, task: Task, clips: _Clips, seed: int, start: StartModel | None) -> str:
+    def _fit(
+        self,
+        title: str,
+        recipe: Recipe,
+        task: Task,
+        clips: _Clips,
+        seed: int,
+        start: StartModel | None,
+        recordings: Sequence[Recording] = (),
+    ) -> str:
         parents = {role: self._fit(title, each, task, clips, seed, start) for role, each in recipe.starts_from.items()}
         streams = {name: self.manifest.contents.get(name) for name in (PEOPLE, *recipe.network.inputs)}
         key = key_of(recipe_key(recipe), parents, task, clips.key, streams, seed, source_key("features", "hlstcm"))
@@ -127,8 +165,34 @@ class Planner:
         begins = start.start_for(recipe, start.has_seen(self.dataset, self.index, ids)) if start else None
         key = key_of(key, start.key, begins.knows_clips) if start and begins else key
         words = self._words(self.encoder, task.classes) if self.encoder and recipe.network.reads_words else None
-        self.work.setdefault(key, Fit(key, title, recipe, task, clips.examples, seed, parents, begins, words))
+        ordered = sorted(recordings, key=lambda each: self.index.keys[each.chunks[0].id])
+        groups = {each.id: each.group for each in clips.examples}
+        whole = tuple(
+            (
+                self.manifest.spans[each.id],
+                tuple(self._events[at] for at in each.events),
+                groups.get(each.events[0], "") if each.events else str(-number),
+            )
+            for number, each in enumerate(ordered, 1)
+        )
+        key = key_of(key, [(_content(span), *rest) for span, *rest in whole]) if whole else key
+        self.work.setdefault(key, Fit(key, title, recipe, task, clips.examples, seed, parents, begins, words, whole))
         return key
+
+    @cached_property
+    def _followed(self) -> bool:
+        """Whether anybody was looked for. A study of the scene alone has no people."""
+        return any(self._model(name, self.listing.task).inputs != {"scene"} for name in self.params.models)
+
+    def _searches(self, title: str, name: str, trained: PlannedModel, fold: Fold) -> Iterator[str]:
+        spans = [(each, self.manifest.spans[each]) for each in fold.searched if self.manifest.has(each)]
+        combine, members = self._model(name, trained.task).combine, trained.members
+        hours = accumulate(span.end_s / 3600 for _, span in spans)
+        for _, some in groupby(spans if DETECTOR in members else (), lambda _: next(hours) // _HOURS_PER_SEARCH):
+            own = dict(some)
+            key = key_of(members, combine, {each: _content(span) for each, span in own.items()}, source_key())
+            self.work.setdefault(key, Search(key, title, combine, trained.task, own, members, trained.labels))
+            yield key
 
     def _predict(self, title: str, name: str, trained: PlannedModel, ids: tuple[str, ...], early: bool) -> str:
         clips, ratios = self._clips(ids), OBSERVATION_RATIOS if early else (1.0,)

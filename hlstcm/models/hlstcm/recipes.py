@@ -93,6 +93,8 @@ def _model(name: str, merge: Merge, person_lstm: bool, context: Context) -> Mode
     network = replace(recipe.network, merge=merge, person_lstm=person_lstm)
     if merge == "box":
         network = replace(network, description=replace(network.description, streams=("group",), face_partner=False))
+    if context.media == "boxes":
+        network = replace(network, description=replace(network.description, streams=(), geometry=True))
     if merge == "concatenate" and network.readout == "last":
         network = replace(network, readout="mean")
     return Model({name: replace(recipe, network=network)})

@@ -35,7 +35,7 @@ class Description:
 
     def __post_init__(self) -> None:
         known = [name for name, stream in STREAMS.items() if stream.subject == "person" and name != "pose"]
-        if not self.streams or not set(self.streams) <= set(known):
+        if not (self.streams or self.geometry) or not set(self.streams) <= set(known):
             raise ValueError(f"streams must be some of {', '.join(known)}, not {list(self.streams)}")
         require_positive(self, "width")
         require_share(self, "dropout", "appearance_dropout", "motion_jitter", "motion_noise")

@@ -1,0 +1,318 @@
+"""Untrimmed stretches made up from trimmed clips, for a detector that has no recordings to learn from.
+
+A clip's first pose is taken for people at rest. Each action is staged between such rest, and may be held at its height.
+Background is the same people standing, walking by, or acting out of each other's reach.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from features.actors import trimmed
+from features.boxes import centres, extents, sizes
+from features.clips import Task
+from features.errors import InputError
+from features.people import People
+from hlstcm.events.settings import BACKGROUND, RATE_HZ
+from hlstcm.events.steps import BOX, COLUMNS, POINTS, between, distances, values_of
+from hlstcm.events.stretches import Stretch, first_acts, pairs_among, reach_of
+
+_FINE_HZ = 30
+_MOST_CLIPS = 3000
+_LONGEST_S = 20
+_TRAVEL = 0.3
+_SETTLING_STEPS = 3 * RATE_HZ
+"""After this long, a posture that is held is no longer a sign that an event begins."""
+_SWINGS = np.array([0, 0, 0, 0, 0, 0, -0.25, -0.5, 0, 0.25, 0.5, 0, 0.5, 1, 0, -0.5, -1], np.float32)
+"""How far each point swings with a stride: the box's two corners, and then the joints."""
+
+Random = np.random.Generator
+Points = np.ndarray
+"""(steps, 17, 2) for one person, or (steps, 2, 17, 2) for two: a box's corners and the joints, in body lengths."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Take:
+    """One pair in one clip, at _FINE_HZ."""
+
+    points: Points
+    label: int | None
+    """None for background."""
+    first_acts: float = np.nan
+    engaged: np.ndarray | None = None
+    """(frames,) bool: where their postures are far from rest, and so part of the action however long they last."""
+    resting: np.ndarray | None = None
+    """(frames,) bool: where they are near it. Some frames are neither."""
+    stops_short: bool = False
+    """Whether it ends at the height of the action, as most clips of its class do."""
+
+    @property
+    def travel(self) -> float:
+        """By how many body lengths the two end up nearer or further apart."""
+        return float(np.nan_to_num(np.ptp(distances(*self.points[[0, -1], :, :2].reshape(2, 2, 4).swapaxes(0, 1)))))
+
+    @property
+    def alone(self) -> bool:
+        return np.array_equal(self.points[:, 0], self.points[:, 1], equal_nan=True)
+
+
+class Staged:
+    def __init__(
+        self,
+        clips: Sequence[People],
+        labels: Sequence[int],
+        actors: Sequence[int | None],
+        task: Task,
+        postures: bool = True,
+    ) -> None:
+        """Without `postures`, only movement tells an action from rest, and none is held."""
+        chosen = np.sort(np.random.default_rng(0).permutation(len(clips))[:_MOST_CLIPS]).tolist()
+        takes = [take for at in chosen for take in _takes(clips[at], labels[at], actors[at], task)]
+        self._quiet = [take for take in takes if take.label is None]
+        actions = _with_engagement([take for take in takes if take.label is not None], postures)
+        if not actions:
+            raise InputError(f"nobody is in any of the training clips, other than those of {BACKGROUND}")
+        self.events = len(chosen)
+        self._classes = [
+            [take for take in actions if take.label == label] for label in {take.label for take in actions}
+        ]
+        self.with_events = [_marked(take.points[::3], 0, len(take.points), take) for take in actions]
+        self.reach = reach_of(self.with_events)
+        self._singles = any(take.alone for take in actions)
+        # A class that no posture marks, such as approaching, is told by how people walk. Then that is no background.
+        self._walk_up = all(np.mean([np.any(take.engaged) for take in own]) > 0.5 for own in self._classes)
+
+    def drawn(self, random: Random, steps: int) -> Stretch:
+        """Scenes that follow each other at once, as after a cut, or after nobody was in view."""
+        parts = [first := self._scene(random)]
+        skipped = int(random.integers(max(len(first) - steps // 3, 1))) if random.random() < 0.4 else 0
+        while sum(map(len, parts)) < steps + skipped:
+            parts += [Stretch.nobody(int(random.integers(40)) * (random.random() < 0.6)), self._scene(random)]
+        return Stretch.joined(parts)[skipped : skipped + steps]
+
+    def trials(self, random: Random, steps: int) -> Iterator[Stretch]:
+        return (self.drawn(random, 3 * steps) for _ in range(min(self.events, 100)))
+
+    def _take(self, random: Random) -> _Take:
+        own = self._classes[random.integers(len(self._classes))]
+        return own[random.integers(len(own))]
+
+    def _scene(self, random: Random) -> Stretch:
+        kind, steps = random.random(), int(random.integers(25, 90))
+        if kind < 0.5:
+            return self._action(self._take(random), random)
+        if kind < 0.6 and self._quiet:
+            return _marked(self._quiet[random.integers(len(self._quiet))].points[:: _FINE_HZ // RATE_HZ])
+        if kind < 0.72 and self._singles:
+            one = self._somebody(random, steps, acting=random.random() < 0.3, solo=False)[0]
+            one = _walking(one, _pace(random, len(one)), random) if random.random() < 0.5 else one
+            return _marked(np.stack([one, one], 1))
+        return _marked(self._passing(random, steps) if random.random() < 0.6 else self._apart(random, steps))
+
+    def _action(self, take: _Take, random: Random) -> Stretch:
+        assert take.engaged is not None and take.resting is not None
+        last, stride = len(take.points) - 1, _FINE_HZ / RATE_HZ * np.exp(random.uniform(-0.35, 0.3))
+        during = np.append(np.arange(0, last, stride), last).astype(int)
+        if take.stops_short and random.random() < 0.7:  # They let go as they took hold.
+            during = np.append(during, during[::-1])
+        at, held = 0, during[:0]
+        if take.engaged[during].any() and random.random() < 0.55:
+            at = random.choice(np.flatnonzero(take.engaged[during]))
+            held = _fidgeting(random, during[at], int(np.exp(random.uniform(2.5, 5))), 3 * stride).clip(0, last)
+            during = np.concatenate([during[:at], np.where(take.engaged[held], held, during[at]), during[at:]])
+        before, after = (int(random.integers(45)) * (random.random() < 0.85) for _ in range(2))
+        after *= not take.engaged[during[-1]] and (take.resting[during[-1]] or random.random() < 0.5)
+        lead, trail = (
+            take.points[_fidgeting(random, frame, steps, min(0.08 * last, 6)).clip(0, last)]
+            for frame, steps in ((0, before), (during[-1], after))
+        )
+        if self._walk_up and not take.alone:
+            lead, trail = _leaving(lead[::-1], random)[::-1], _leaving(trail, random)
+        stretch = _marked(np.concatenate([lead, take.points[during], trail]), before, before + len(during), take)
+        stretch.targets[before + at :][: len(held)][_SETTLING_STEPS:, -1] = 0
+        return stretch
+
+    def _somebody(self, random: Random, steps: int, acting: bool, solo: bool = True) -> tuple[Points, float]:
+        """One person with their feet at the origin, and the side and distance at which their partner was."""
+        take, who = self._take(random), int(random.integers(2))
+        if self._quiet and not acting and random.random() < 0.4:
+            take, who = self._quiet[random.integers(len(self._quiet))], 1
+        last = len(take.points) - 1
+        resting = np.arange(last + 1) if take.resting is None else np.flatnonzero(take.resting)
+        frame = int(random.choice([0, last * (last in resting), random.choice([0, *resting])]))
+        if (acting and (solo or not take.alone)) or (take.label is None and random.random() < 0.5):
+            frame, frames = 0, (np.arange(steps) - random.integers(steps // 2)) * (_FINE_HZ // RATE_HZ)
+        else:
+            frame *= take.label is None or not take.alone
+            frames = _fidgeting(random, frame, steps, min(0.08 * last, 6))
+        middles, floor = take.points[frame, :, :2, 0].mean(1), take.points[frame, who, 1, 1]
+        one = take.points[frames.clip(0, last), who] - np.nan_to_num([middles[who], floor])
+        return one, float(np.nan_to_num(middles[1 - who] - middles[who]))
+
+    def _apart(self, random: Random, steps: int) -> Points:
+        """People from different clips. One who acts has the other behind them, or beyond where their partner was."""
+        acting = random.random() < 0.6
+        one, partner = self._somebody(random, steps, acting)
+        other, _ = self._somebody(random, steps, acting and random.random() < 0.3)
+        other, side = _mirrored(other) if random.random() < 0.5 else other, np.sign(partner) or 1
+        if not acting:
+            place = side * random.uniform(0.25, self.reach)
+        elif random.random() < 0.4:
+            place = -side * random.uniform(0.4, self.reach)
+        else:
+            place = partner + side * random.uniform(0.7, 0.7 + self.reach / 2)
+        if random.random() < 0.3:
+            other = _walking(other, _pace(random, steps) * 0.5, random) if not acting else other
+        return np.stack([one, _at_depth(other, random, 0.15) + np.array([place, 0])], 1)
+
+    def _passing(self, random: Random, steps: int) -> Points:
+        """One walks past the other, who stands, comes the other way or walks along."""
+        one, other = (self._somebody(random, steps, acting=False)[0] for _ in range(2))
+        pace, kind = _pace(random, steps), random.random()
+        own = (
+            0 * pace
+            if kind < 0.3
+            else -pace * random.uniform(0.6, 1.4)
+            if kind < 0.65
+            else pace * random.uniform(0.7, 1.3)
+        )
+        one, other = (
+            _walking(_mirrored(one) if random.random() < 0.5 else one, pace, random),
+            _walking(other, own, random),
+        )
+        other, meeting = _at_depth(other, random, 0.18), random.integers(steps // 4, steps)
+        offset = np.nan_to_num(one[meeting, :2, 0].mean() - other[meeting, :2, 0].mean())
+        return np.stack([one, other + np.array([offset + (kind >= 0.65) * random.normal(0, 0.5), 0])], 1)
+
+
+def _marked(points: Points, start: int = 0, stop: int = 0, take: _Take | None = None) -> Stretch:
+    values = np.full((len(points), 2, COLUMNS), np.nan, np.float32)
+    values[..., POINTS] = points.reshape(len(points), 2, POINTS.stop)
+    stretch = Stretch.background(values)
+    if take and take.label is not None:
+        stretch.mark(start, stop, take.label, take.first_acts)
+    return stretch
+
+
+def _fidgeting(random: Random, frame: int, steps: int, most: float) -> np.ndarray:
+    """Frame numbers that sway about one. Real jitter and breathing come with them, or for a third, nothing does."""
+    sway = np.sin(np.arange(steps) * random.uniform(0.15, 1.5)) * most * max(random.uniform(-0.5, 1), 0)
+    return np.abs(frame + sway.round().astype(int))
+
+
+def _pace(random: Random, steps: int) -> np.ndarray:
+    """(steps,) in body lengths a second, to one side."""
+    varying = 1 + random.uniform(0, 0.3) * np.sin(np.arange(steps) * random.uniform(0.05, 0.3) + random.uniform(0, 7))
+    return random.choice([-1, 1]) * np.exp(random.uniform(np.log(0.15), np.log(1.5))) * varying
+
+
+def _walking(one: Points, pace: np.ndarray, random: Random) -> Points:
+    """Carried along, with swinging limbs and a box that follows them."""
+    if not pace.any():
+        return one
+    phase = np.cumsum(np.full(len(pace), 2 * np.pi * random.uniform(0.7, 1.1) / RATE_HZ)) + random.uniform(0, 7)
+    stride = np.sin(phase) * np.minimum(np.abs(pace), 0.8) * max(random.uniform(-0.1, 0.4), 0)
+    one = one.copy()
+    middle = one[:, :2, :1].mean(1, keepdims=True)
+    one[..., :1] = middle + (one[..., :1] - middle) * (
+        1 - random.uniform(0, 0.4) * np.abs(pace[:, None, None]).clip(max=1)
+    )
+    half = np.maximum(one[:, 1, 0] - middle[:, 0, 0], np.abs(stride) + random.uniform(0, 0.07))
+    one[:, :2, 0] = middle[..., 0] + half[:, None] * [-1, 1]
+    one[..., 0] += stride[:, None] * _SWINGS + np.cumsum(pace)[:, None] / RATE_HZ
+    return one
+
+
+def _leaving(two: Points, random: Random) -> Points:
+    """After standing for a moment, each may walk away from the other. Played backwards, they arrive."""
+    two = two.copy()
+    for who in range(2 * bool(len(two))):
+        if random.random() < 0.35:
+            away = np.sign(np.nan_to_num(two[0, who, :2, 0].sum() - two[0, 1 - who, :2, 0].sum())) or 1
+            start = ((np.arange(len(two)) - random.integers(-3, 15)) / 5).clip(0, 1)
+            two[:, who] = _walking(two[:, who], away * np.abs(_pace(random, len(two))) * start, random)
+    return two
+
+
+def _mirrored(one: Points) -> Points:
+    one = one * [-1, 1]
+    one[:, :2, 0] = one[:, 1::-1, 0].copy()
+    return one
+
+
+def _at_depth(one: Points, random: Random, spread: float) -> Points:
+    """Nearer people are larger, and stand lower in the picture. Some are just shorter."""
+    scale = np.exp(random.normal(0, spread))
+    return one * scale + [0, (scale - 1) * random.uniform(0, 1) + random.normal(0, 0.02)]
+
+
+def _takes(clip: People, label: int, actor: int | None, task: Task) -> Iterator[_Take]:
+    """The actors' pairs, and as background those of each bystander with the nearest actor."""
+    if not clip.present.any():
+        return
+    clip = trimmed(replace(clip, streams={}))
+    times_s = np.arange(clip.times_s[0], clip.times_s[-1] + 1e-6, 1 / _FINE_HZ)
+    times_s = np.linspace(times_s[0], times_s[-1], min(len(times_s), _LONGEST_S * _FINE_HZ))
+    at, values = np.interp(times_s, clip.times_s, np.arange(clip.frames)), values_of(clip)[..., POINTS]
+    values = between(values[at.astype(int)], values[np.ceil(at).astype(int)], at % 1)
+    ids, seen = clip.ids.max(0), np.isfinite(values[..., 0])
+    slots = np.flatnonzero(seen.any(0)).tolist()
+    acting = [slot for slot in slots if slot < task.actors]
+    pairs = pairs_among(acting) + [(one, other) for other in slots[len(acting) :] for one in acting]
+    apart = {pair: np.nanmin(distances(*values[:, pair, BOX].swapaxes(0, 1)), initial=np.inf) for pair in pairs}
+    for pair in sorted(
+        filter(lambda pair: np.isfinite(apart[pair]), pairs), key=lambda pair: (pair[1] not in acting, apart[pair])
+    )[:4]:
+        both = np.flatnonzero(seen[:, pair].all(1))
+        own = values[both[0] :, pair] if len(both) < len(values) / 2 else values[both[0] : both[-1] + 1, pair]
+        origin, length = np.nanmean(centres(own[..., BOX]), (0, 1)), np.nanmean(sizes(own[..., BOX]))
+        points = ((own.reshape(len(own), 2, -1, 2) - origin) / length).astype(np.float32)
+        if pair[1] in acting and task.classes[label].casefold() != BACKGROUND:
+            yield _Take(points, label, first_acts((int(ids[pair[0]]), int(ids[pair[1]])), actor))
+        else:
+            yield _Take(points, None)
+
+
+def _with_engagement(takes: Sequence[_Take], telling: bool) -> list[_Take]:
+    """Postures are measured by how far they are from every clip's first. Each clip is engaged where it gets furthest,
+    unless its whole class stays about as near as those first postures are to each other."""
+    if not takes:
+        return []
+    usual = float(np.median([_postures(take.points[:1], np.inf)[..., 0].mean() for take in takes]))
+    postures = [_postures(take.points, usual) for take in takes]
+    rest = np.concatenate([own[0] for own in postures[:: 1 + len(postures) // 300]])
+
+    def strangeness(own: np.ndarray, nearest: int = 0) -> np.ndarray:
+        """The distance to the nearest at rest, over what both have."""
+        known, theirs = np.isfinite(own).astype(np.float32), np.isfinite(rest).astype(np.float32)
+        ours, others = np.nan_to_num(own), np.nan_to_num(rest)
+        squares = np.maximum(ours**2 @ theirs.T - 2 * ours @ others.T + known @ (others**2).T, 0)
+        return np.sqrt(np.sort(squares / np.maximum(known @ theirs.T, 1))[..., min(nearest, len(rest) - 1)])
+
+    least = max(float(np.quantile(strangeness(rest, 1), 0.9)), 1e-3)
+    fars = [np.convolve(np.pad(strangeness(own).max(1), 2, "edge"), np.ones(5) / 5, "valid") for own in postures]
+    found = []
+    for label in dict.fromkeys(take.label for take in takes):
+        own = [(take, far) for take, far in zip(takes, fars, strict=True) if take.label == label]
+        # Nobody stands quite as they did at first, so the rise counts from the nearest that a clip comes later on.
+        rises = [far - far[len(far) // 5 :].min() for _, far in own]
+        engaged = [rise > 0.6 * rise.max() for rise in rises]
+        stops_short = bool(np.mean([each[-1] for each in engaged]) > 0.5)
+        # Approaching is told by how far people go, though they may well end up standing a little oddly.
+        travels = np.median([take.travel for take, _ in own]) > _TRAVEL
+        marked = telling and np.median([far.max() for _, far in own]) > least * (1.5 if travels else 0.3)
+        for (take, _), rise, frames in zip(own, rises, engaged, strict=True):
+            frames, resting = frames & marked, (rise <= 0.25 * rise.max()) | (not marked)
+            found.append(replace(take, engaged=frames, resting=resting, stops_short=bool(stops_short and frames[-1])))
+    return found
+
+
+def _postures(points: Points, far: float) -> np.ndarray:
+    """(frames, 2, n): the distance to the partner, up to `far`; the box's shape; and the joints, facing the partner."""
+    boxes = points[:, :, :2].reshape(-1, 2, 4)
+    towards = centres(boxes[:, ::-1])[..., :1] - centres(boxes)[..., :1]
+    joints = points[:, :, 2:] - points[:, :, 3:4]
+    across = joints[..., 0] * np.where(towards < 0, -1, 1) if towards.any() else np.abs(joints[..., 0])
+    limbs = [np.sort(each[..., 3:].reshape(-1, 2, 2, 2, 3), 3).reshape(-1, 2, 12) for each in (across, joints[..., 1])]
+    return np.concatenate([np.minimum(np.abs(towards), far), extents(boxes), *limbs], -1)
