@@ -18,8 +18,8 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from features.events import Event
 from features.spans import read_pieces
 from hlstcm.events.scores import Searched, score_events, true_events
-from hlstcm.events.settings import RATE_HZ
-from hlstcm.events.steps import BOX, Stepper
+from hlstcm.models.detector.settings import RATE_HZ
+from hlstcm.models.detector.steps import BOX, Stepper
 from workflows.study.params import read_params
 from workflows.study.study import Study
 

@@ -30,9 +30,9 @@ from features.video.reading import read_frames
 from features.video.writing import write_video
 from hlstcm.classifier import Classifier
 from hlstcm.events.scores import HALF, Searched, matches, score_events
-from hlstcm.events.settings import detector_recipe
 from hlstcm.events.staging import Staged
 from hlstcm.events.training import fit_detector
+from hlstcm.models.detector.recipes import detector_recipe
 from hlstcm.models.table import model_for
 from hlstcm.recipe import Context
 from hlstcm.saved import SavedModel

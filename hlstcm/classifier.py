@@ -11,8 +11,8 @@ from features.clips import Task
 from features.errors import InputError
 from features.people import People
 from hlstcm.batch import SCENE, Actors, Batch, batch_of, mirrored_labels, unmet_need
-from hlstcm.events.network import DetectorNetwork
-from hlstcm.events.settings import DETECTOR
+from hlstcm.models.detector.network import DetectorNetwork
+from hlstcm.models.detector.settings import DETECTOR
 from hlstcm.models.network import Network
 from hlstcm.profile import Profile
 from hlstcm.recipe import Combine, Recipe, Shape

@@ -19,6 +19,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
+import hlstcm.models.detector.recipes
 import hlstcm.models.table  # noqa: F401  (defines the architectures that a saved model can name)
 from features.clips import Task
 from features.errors import InputError
@@ -27,7 +28,7 @@ from features.storage import local
 from features.streams.settings import ExtractSettings
 from features.tracking.settings import TrackSettings
 from hlstcm.classifier import Classifier, Member
-from hlstcm.events.settings import DETECTOR
+from hlstcm.models.detector.settings import DETECTOR
 from hlstcm.profile import Profile
 from hlstcm.recipe import Architecture, Augmentation, Combine, Recipe, Sampling, Shape, Training
 

@@ -29,7 +29,7 @@ def supplied_pieces(source: Source, skeletons: Sequence[Skeleton] = ()) -> Itera
     if not (is_whole and source.poses and source.poses.format == "npz" and not source.tracks):
         yield from pieces_of(read_supplied(whole_of(source) if is_whole else source, skeletons))
         return
-    path, sample, every = Path(source.poses.path), [], 1
+    path, sample, every = Path(source.poses.path), list[People](), 1
     for number, seen in enumerate(npz_pieces(path, skeletons, _FRAMES)):
         if number % every == 0 or not any(each.frames for each in sample):
             sample.append(seen.sample)

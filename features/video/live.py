@@ -113,7 +113,8 @@ class LiveVideo:
         stream, converter = container.streams.video[0], VideoReformatter()
         # Motion JPEG has no clock, and its decoder makes one up.
         clockless = container.format.name in ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")
-        time_s, stamp_s, due_at, asked_at = start_s, None, None, time.monotonic()
+        stamp_s: float | None = None
+        time_s, step_s, due_at, asked_at = start_s, 0.0, None, time.monotonic()
         for frame, aspect in decoded(stream, container.demux(stream)):
             now, last_s, stamp_s = time.monotonic(), stamp_s, None if clockless else frame.time
             waited = now - asked_at > 0.25 / DEFAULT_FPS

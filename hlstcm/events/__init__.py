@@ -1,1 +1,1 @@
-"""The event detector: for each pair of people and each moment, whether they interact, how, and who acts."""
+"""Training the event detector, turning its logits into events, and scoring those."""

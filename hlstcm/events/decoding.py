@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from hlstcm.events.settings import RATE_HZ
+from hlstcm.models.detector.settings import RATE_HZ
 
 OUT_OF_REACH = -12.0
 """The logit of a pair that is not considered."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from features.clips import Listing
 from features.events import Event
-from hlstcm.events.settings import BACKGROUND
+from hlstcm.models.detector.settings import BACKGROUND
 
 OVERLAPS = (0.3, 0.5, 0.7)
 """Intersections over union, in time, from which an event counts as found."""

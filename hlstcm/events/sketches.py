@@ -7,10 +7,11 @@ import numpy as np
 from features.clips import Task
 from features.errors import InputError
 from features.people import People
-from hlstcm.events.network import DetectorNetwork
-from hlstcm.events.settings import RATE_HZ, detector_recipe
 from hlstcm.events.staging import Staged
 from hlstcm.events.training import fit_detector
+from hlstcm.models.detector.network import DetectorNetwork
+from hlstcm.models.detector.recipes import detector_recipe
+from hlstcm.models.detector.settings import RATE_HZ
 from hlstcm.profile import Profile, Range, Traits
 
 _CLIPS = 96

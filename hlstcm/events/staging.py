@@ -14,9 +14,9 @@ from features.boxes import centres, extents, sizes
 from features.clips import Task
 from features.errors import InputError
 from features.people import People
-from hlstcm.events.settings import BACKGROUND, RATE_HZ
-from hlstcm.events.steps import BOX, COLUMNS, POINTS, between, distances, values_of
 from hlstcm.events.stretches import Stretch, first_acts, pairs_among, reach_of
+from hlstcm.models.detector.settings import BACKGROUND, RATE_HZ
+from hlstcm.models.detector.steps import BOX, COLUMNS, POINTS, between, distances, values_of
 
 _FINE_HZ = 30
 _MOST_CLIPS = 3000

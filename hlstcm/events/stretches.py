@@ -12,8 +12,8 @@ from features.clips import Task
 from features.errors import InputError
 from features.events import Event
 from features.people import People
-from hlstcm.events.settings import BACKGROUND, RATE_HZ
-from hlstcm.events.steps import BOX, COLUMNS, UNSEEN_STEPS, Pair, Stepper, Steps, between, distances
+from hlstcm.models.detector.settings import BACKGROUND, RATE_HZ
+from hlstcm.models.detector.steps import BOX, COLUMNS, UNSEEN_STEPS, Pair, Stepper, Steps, between, distances
 
 _BACKGROUND = (0, np.nan, np.nan, 1, 0)
 _USUAL_STEPS = 5 * RATE_HZ
@@ -38,7 +38,7 @@ class Stretch:
 
     @classmethod
     def background(cls, values: np.ndarray) -> "Stretch":
-        return cls(values, np.tile(np.float32(_BACKGROUND), (len(values), 1)))
+        return cls(values, np.tile(np.array(_BACKGROUND, np.float32), (len(values), 1)))
 
     @classmethod
     def nobody(cls, steps: int) -> "Stretch":
@@ -194,5 +194,5 @@ def _stretches(pieces: Iterable[People], events: Sequence[Event], task: Task) ->
                 if pair in pairs:
                     stretch.targets[max(start - _PAUSE_STEPS, 0) : max(start, 0)] = _BACKGROUND
                     stretch.mark(start, stop, task.classes.index(event.label), first_acts(pair, event.actor))
-            seen = np.flatnonzero(near)
-            yield stretch[max(seen[0] - 3 * RATE_HZ, 0) : seen[-1] + 1]
+            within = np.flatnonzero(near)
+            yield stretch[max(within[0] - 3 * RATE_HZ, 0) : within[-1] + 1]

@@ -11,11 +11,11 @@ from features.clips import Task
 from features.devices import best_device
 from hlstcm.classifier import Member
 from hlstcm.events.decoding import OUT_OF_REACH, spans_in
-from hlstcm.events.network import ACTIVE, DetectorNetwork, pairs_batch
 from hlstcm.events.scores import overlaps_in_time
 from hlstcm.events.staging import Staged
-from hlstcm.events.steps import BOX, JOINTS, MOTION, POINTS, distances, last_seen
 from hlstcm.events.stretches import Recorded, Stretch, alone_in
+from hlstcm.models.detector.network import ACTIVE, DetectorNetwork, pairs_batch
+from hlstcm.models.detector.steps import BOX, JOINTS, MOTION, POINTS, distances, last_seen
 from hlstcm.profile import Profile
 from hlstcm.recipe import Recipe, Shape
 from hlstcm.training.checkpoint import Checkpoint

@@ -45,7 +45,9 @@ def captions_of(events: Sequence[Event]) -> Callable[[float], list[str]]:
         others = ", ".join(str(each) for each in event.people if each != event.actor)
         return f"{event.label} {event.probability:.0%}: {'' if event.actor is None else f'{event.actor} -> '}{others}"
 
-    return lambda time_s: [line(events[at]) for at in np.flatnonzero((starts_s <= time_s) & (time_s <= ends_s))]
+    return lambda time_s: [
+        line(events[at]) for at in np.flatnonzero((starts_s <= time_s) & (time_s <= ends_s)).tolist()
+    ]
 
 
 def _drawn(

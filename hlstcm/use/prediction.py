@@ -9,9 +9,9 @@ from scipy.special import expit
 from features.actors import trimmed
 from features.people import People
 from hlstcm.classifier import Classifier
-from hlstcm.events.network import BEGINS, ROLE, DetectorNetwork
-from hlstcm.events.steps import Stepper, Steps
 from hlstcm.events.stretches import pairs_among
+from hlstcm.models.detector.network import BEGINS, ROLE, DetectorNetwork
+from hlstcm.models.detector.steps import Stepper, Steps
 
 NO_PEOPLE = "no people"
 

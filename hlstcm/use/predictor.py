@@ -23,10 +23,10 @@ from features.outputs import vacant
 from features.people import People
 from features.skeletons import Skeleton
 from features.video.files import DEFAULT_FPS
-from hlstcm.events.network import DetectorNetwork
 from hlstcm.events.scores import EventScores, Searched, score_events, true_events
-from hlstcm.events.settings import BACKGROUND
 from hlstcm.metrics import Scores, score
+from hlstcm.models.detector.network import DetectorNetwork
+from hlstcm.models.detector.settings import BACKGROUND
 from hlstcm.saved import SavedModel, load_model
 from hlstcm.use.prediction import NO_PEOPLE, Prediction, attended, predictions
 from hlstcm.use.reader import Input, Reader

@@ -19,9 +19,9 @@ from features.events import Event
 from features.people import People
 from hlstcm.classifier import Classifier
 from hlstcm.events.decoding import OUT_OF_REACH, Switch
-from hlstcm.events.network import ACTIVE, BEGINS, CLASSES, DetectorNetwork
-from hlstcm.events.settings import BACKGROUND, RATE_HZ
-from hlstcm.events.steps import UNSEEN_STEPS, Pair, Stepper, Steps
+from hlstcm.models.detector.network import ACTIVE, BEGINS, CLASSES, DetectorNetwork
+from hlstcm.models.detector.settings import BACKGROUND, RATE_HZ
+from hlstcm.models.detector.steps import UNSEEN_STEPS, Pair, Stepper, Steps
 from hlstcm.use.prediction import actor_among, ids_of
 
 _BLOCK_STEPS = 30 * RATE_HZ

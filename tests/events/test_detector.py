@@ -12,11 +12,11 @@ from features.streams.settings import ExtractSettings
 from features.tracking.rejoining import Rejoiner
 from features.tracking.settings import TrackSettings
 from hlstcm.classifier import Classifier
-from hlstcm.events.network import ROLE
-from hlstcm.events.settings import Detection, detector_recipe
 from hlstcm.events.staging import Staged
-from hlstcm.events.steps import Stepper, Steps
 from hlstcm.events.training import fit_detector
+from hlstcm.models.detector.network import ROLE
+from hlstcm.models.detector.recipes import Detection, detector_recipe
+from hlstcm.models.detector.steps import Stepper, Steps
 from hlstcm.recipe import Shape
 from hlstcm.saved import SavedModel
 from hlstcm.training.loop import fit

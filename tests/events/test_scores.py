@@ -6,7 +6,7 @@ import pytest
 from features.events import Event
 from hlstcm.events.decoding import spans_in
 from hlstcm.events.scores import Searched, score_events
-from hlstcm.events.settings import RATE_HZ
+from hlstcm.models.detector.settings import RATE_HZ
 
 
 def test_scores_are_those_worked_out_by_hand():

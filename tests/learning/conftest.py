@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from hlstcm.classifier import Classifier
-from hlstcm.events.settings import detector_recipe
 from hlstcm.events.staging import Staged
 from hlstcm.events.training import fit_detector
+from hlstcm.models.detector.recipes import detector_recipe
 from hlstcm.recipe import Augmentation
 from hlstcm.training.loop import fit
 from tests.learning import toys

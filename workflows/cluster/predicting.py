@@ -44,8 +44,9 @@ def predict_examples(
             probabilities = None if problem else next(results)
             if probabilities is not None and np.isnan(probabilities).any():
                 problem, probabilities = "no people were found", None
-            whole = probabilities is not None and observed == 1 and not swapped
-            actor = predicted(classifier, actors, probabilities).actor if whole and classifier.knows_roles else None
+            actor = None
+            if probabilities is not None and observed == 1 and not swapped and classifier.knows_roles:
+                actor = predicted(classifier, actors, probabilities).actor
             rows.append(dict(zip(_SCHEMA.names, (clip, observed, swapped, problem, probabilities, actor), strict=True)))
     return pa.Table.from_pylist(rows, _SCHEMA)
 

@@ -22,10 +22,10 @@ from features.people import People
 from features.spans import read_pieces, read_stored
 from features.storage import Place
 from hlstcm.classifier import Classifier, Member
-from hlstcm.events.settings import Detection
 from hlstcm.events.staging import Staged
 from hlstcm.events.stretches import Recorded
 from hlstcm.events.training import fit_detector
+from hlstcm.models.detector.recipes import Detection
 from hlstcm.saved import member_from_bytes, member_to_bytes
 from hlstcm.training.loop import fit
 from workflows.cluster.predicting import predict_examples, search_recordings

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from features.actors import choose_actors
+from features.actors import actors_of_event
 from features.clips import Listing
-from features.shards import PEOPLE, read_clips
+from features.shards import PEOPLE
+from features.spans import read_stored
 from hlstcm.label_curve import LabelCurve, label_curve
 from hlstcm.models.baseline import BASELINE
 from hlstcm.training.examples import Examples
@@ -85,10 +86,16 @@ def advice(curve: LabelCurve, models: Mapping[str, float]) -> str:
 def _curve(study: Study, dataset: str, listing: Listing) -> LabelCurve | None:
     """On the folds of the first protocol, from what the study's baseline reads."""
     manifest, task = study.manifest("extract", dataset), listing.task
-    (recipe,) = study.params.model(BASELINE, dataset, task, listing.filmed).members.values()
-    clips, streams = [clip for clip in listing.clips if clip.id in manifest.shards], {PEOPLE, *recipe.network.inputs}
-    parts = [{name: part for name, part in manifest.parts(clip.id).items() if name in streams} for clip in clips]
-    actors = {at: choose_actors(people, task, clips[at].actors) for at, people in read_clips(study.store.root, parts)}
+    (recipe,) = study.params.model(BASELINE, dataset, task, listing.media).members.values()
+    clips, streams = [clip for clip in listing.clips if manifest.has(clip.id)], {PEOPLE, *recipe.network.inputs}
+    stored = [
+        manifest.spans.get(clip.id) or {name: part for name, part in manifest.parts(clip.id).items() if name in streams}
+        for clip in clips
+    ]
+    actors = {
+        at: actors_of_event(people, task, clips[at].actors, None)
+        for at, people in read_stored(study.store.root, stored)
+    }
     labels = [task.classes.index(clip.label) for clip in clips]
     examples = Examples([actors[at] for at in range(len(clips))], labels, recipe.network, task)
     places = {clip.id: at for at, clip in enumerate(clips)}

@@ -82,8 +82,6 @@ def _index(study: Study, dataset: str, memory: Memory) -> Index:
     keys = dict(sorted(keys.items()))
     named = [clip for clip in listing.extracted if clip.source.named_actors]
     recordings = {clip.id: source_key(tracked_part(clip.source), memory.digest) for clip in named}
-    marks = {
-        each.id: marks_of(each.source, skeletons, memory, memory.digest)
-        for each in (*listing.clips, *listing.recordings)
-    }
+    sources = {clip.id: clip.source for clip in listing.clips} | {each.id: each.source for each in listing.recordings}
+    marks = {name: marks_of(source, skeletons, memory, memory.digest) for name, source in sources.items()}
     return Index(replace(listing, clips=clips, recordings=whole), keys, recordings, marks)

@@ -16,8 +16,9 @@ from features.ranges import require_share, require_within
 from features.skeletons import Skeleton
 from features.streams.settings import SECTIONS, ExtractSettings, paper_settings
 from features.tracking.settings import TrackSettings
-from hlstcm.events.settings import DETECTOR, detector_recipe
 from hlstcm.models.baseline import BASELINE
+from hlstcm.models.detector.recipes import detector_recipe
+from hlstcm.models.detector.settings import DETECTOR
 from hlstcm.models.table import MODEL_NAMES, model_for
 from hlstcm.recipe import Context, Model, Preset, Recipe
 from workflows.cluster.session import RaySettings

@@ -115,7 +115,7 @@ class StartModel:
             return
         yield f"{', '.join(names)} started from {self.params.start_from}."
         folds = [fold for protocol in index.listing.protocols for fold in protocol.folds]
-        afresh = sum(self.has_seen(dataset, index, fold.test) for fold in folds)
+        afresh = sum(self.has_seen(dataset, index, (*fold.test, *fold.searched)) for fold in folds)
         if afresh:
             why = "was trained on recordings that are tested here"
             if self._presumed(dataset, index):

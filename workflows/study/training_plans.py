@@ -10,8 +10,8 @@ from features.errors import InputError
 from features.events import Event
 from features.shards import PEOPLE
 from features.spans import Span, Stored
-from hlstcm.events.settings import DETECTOR
 from hlstcm.models.baseline import BASELINE
+from hlstcm.models.detector.settings import DETECTOR
 from hlstcm.models.words import words_for
 from hlstcm.recipe import Model, Recipe
 from workflows.cluster.tasks import Example, Fit, Predict, Search, Work
@@ -128,7 +128,7 @@ class Planner:
         if not clips.examples:
             raise InputError(f"{title}: none of its training clips could be read")
         start = self.start
-        if start and fold and start.has_seen(self.dataset, self.index, fold.test):
+        if start and fold and start.has_seen(self.dataset, self.index, (*fold.test, *fold.searched)):
             start = None  # Its test clips would have shaped the fold's weights.
         recipes = self._model(name, task, start.adapter(self.listing, fold) if start else replace).members
         members = {role: self._fit(title, each, task, clips, seed, start) for role, each in recipes.items()}
@@ -141,7 +141,8 @@ class Planner:
             and (detector := self.params.detector(name, self._model(name, task), bool(recordings)))
         ):
             members[DETECTOR] = self._fit(title, detector, task, clips, seed, None, recordings)
-        marks = {mark for each in (*clips.examples, *recordings) for mark in self.index.marks.get(each.id, ())}
+        ids = [each.id for each in clips.examples] + [each.id for each in recordings]
+        marks = {mark for each in ids for mark in self.index.marks.get(each, ())}
         marks |= start.marks if start and any(start.start_for(each, False) for each in recipes.values()) else set()
         return PlannedModel(task, members, tuple(each.label for each in clips.examples), seed, tuple(sorted(marks)))
 

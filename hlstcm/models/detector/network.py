@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hlstcm.batch import Batch
-from hlstcm.events.settings import RATE_HZ, Detection
-from hlstcm.events.steps import BOX, JOINTS, MOTION
+from hlstcm.models.detector.settings import RATE_HZ, DetectorSettings
+from hlstcm.models.detector.steps import BOX, JOINTS, MOTION
 from hlstcm.models.network import Network
 from hlstcm.recipe import Shape
 
@@ -42,7 +42,7 @@ class DetectorNetwork(Network):
     roles: Tensor
     """(classes,): whether it has learnt who acts."""
 
-    def __init__(self, settings: Detection, shape: Shape) -> None:
+    def __init__(self, settings: DetectorSettings, shape: Shape) -> None:
         super().__init__()
         self.settings, width = settings, settings.width
         described = description(pairs_batch(np.zeros((1, 1, 2, MOTION.stop), np.float32), settings.inputs))

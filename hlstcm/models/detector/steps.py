@@ -9,7 +9,7 @@ import numpy as np
 from features.boxes import centres, sizes
 from features.people import NOBODY, People
 from features.tracking.association import MEMORY_S
-from hlstcm.events.settings import RATE_HZ
+from hlstcm.models.detector.settings import RATE_HZ
 
 BOX, JOINTS, POINTS, MOTION = slice(0, 4), slice(4, 34), slice(0, 34), slice(34, 70)
 """The columns of one person's values: a box, 15 joints as x and y, and the flow's 4 directions in 3 x 3 cells."""
@@ -60,7 +60,7 @@ class Steps:
         recent = self[max(since - UNSEEN_STEPS, 0) :]
         people = np.unique(recent.ids[recent.ids != NOBODY])
         boxes = last_seen(recent.of(people, BOX))[min(since, UNSEEN_STEPS) :]
-        found = {}
+        found: dict[Pair, np.ndarray] = {}
         for place, person in enumerate(people.tolist()):
             others = slice(place + (not singles), None)
             close = distances(boxes[:, place, None], boxes[:, others]) <= reach

@@ -1,10 +1,8 @@
-"""The event detector's settings and recipes. Imports no torch."""
+"""The event detector's settings. Imports no torch."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from features.ranges import require_positive, require_share, require_within
-from hlstcm.recipe import Architecture, Recipe, Sampling, Shape, Training
 
 DETECTOR = "detector"
 BACKGROUND = "background"
@@ -14,7 +12,7 @@ RATE_HZ = 10
 
 
 @dataclass(frozen=True)
-class Detection(Architecture):
+class DetectorSettings:
     streams: tuple[str, ...] = ()
     """Any of "pose" and "motion". Boxes always count."""
     width: int = 64
@@ -35,17 +33,3 @@ class Detection(Architecture):
     @property
     def inputs(self) -> frozenset[str]:
         return frozenset(self.streams)
-
-    def build(self, shape: Shape) -> Any:
-        from hlstcm.events.network import DetectorNetwork
-
-        return DetectorNetwork(self, shape)
-
-
-def detector_recipe(inputs: frozenset[str], recordings: bool, baseline: bool = False) -> Recipe:
-    """For a model that reads `inputs`. Background that is made up from trimmed clips has no optical flow."""
-    streams = tuple(sorted(inputs & ({"pose", "motion"} if recordings else {"pose"})))
-    network = Detection(streams, layers=0, ahead=0) if baseline else Detection(streams, layers=7 if recordings else 5)
-    updates = 100 if baseline else 400 if recordings else 600
-    training = Training(learning_rate=6e-3, weight_decay=0.05, updates=updates, clip_gradient=1.0)
-    return Recipe(network, Sampling(192 if recordings else 96), training=training)
