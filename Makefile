@@ -7,7 +7,7 @@ repro: install
 	dvc repro
 
 test: install
-	pytest
+	pytest --numprocesses 2
 
 test-slow: install
 	pytest -m slow
