@@ -119,6 +119,6 @@ def test_adding_a_stream_and_what_other_changes_to_the_code_extract(extended, tm
     studies.edit(study, "storage:", "colour: {bands: 3}\nstorage:")
     run("dvc", "repro", "train", cwd=study)
     assert {path.parent.name.partition("-")[0] for path, _ in shards().items() - before.items()} == {"colour"}
-    (member,) = json.loads((study / "models/folder/hlstcm/model.json").read_text())["members"].values()
+    member = json.loads((study / "models/folder/hlstcm/model.json").read_text())["members"]["hlstcm"]
     assert member["shape"]["widths"] == {"colour": 9, "motion": 576}
     assert "hug_00" in run("hlstcm", "predict", study / "models/folder/hlstcm", tmp_path / "data/clips/hug_00.mp4")

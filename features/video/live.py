@@ -1,6 +1,7 @@
 """Frames from a camera or a network stream, as they come, for as long as it lasts."""
 
 import math
+import os
 import re
 import sys
 import time
@@ -35,7 +36,8 @@ _TELL_EVERY_S = 60.0
 
 def is_live(source: object) -> bool:
     """Whether it is an address, a camera's number or a camera's device."""
-    return isinstance(source, int) or bool(re.match(r"\d+$|/dev/video\d+$|\w+:[/\\]{2}|[^/\\]+:.*@", str(source)))
+    form = re.match(r"\d+$|/dev/video\d+$|\w+:[/\\]{2}|[^/\\]+:.*@", str(source))
+    return bool(form) and not os.path.isfile(str(source))  # noqa: PTH113 - Path.is_file raises on a long name
 
 
 def public_name(source: str | int) -> str:
@@ -48,6 +50,11 @@ def public_name(source: str | int) -> str:
     host = re.match(r"(\[[\da-fA-F:]+\]|[\w.-]+)(:\d+)?(?=[/?#]|$)", rest.rpartition("@")[2])
     # After a "/" or "?", an "@" may as well lie in the path, within a password.
     return f"{scheme}://{host[0] if host and not re.search('[/?].*@', rest) else '...'}"
+
+
+def _is_file(container: InputContainer) -> bool:
+    """Some cameras claim the largest size that there is."""
+    return bool(container.duration) or 0 < container.size < 2**31 - 1
 
 
 @dataclass
@@ -68,19 +75,21 @@ class LiveVideo:
         self.name = public_name(self.source)
         self._picture: Picture | None = None
         self._time_s, self._skipped, self._told_at = -math.inf, 0, -math.inf
+        self._seen_at = time.monotonic()
 
     def __iter__(self) -> Iterator[tuple[float, np.ndarray | None]]:
         lost_at, retry_s = None, 0.1
         while True:
             try:
                 with self._opened() as container:
-                    start_s = max(self._time_s, 0) + (time.monotonic() - lost_at if lost_at else 0)
+                    start_s = self._now_s if lost_at else 0.0
                     for frame in self._frames(container, start_s):
                         if lost_at:
                             self.tell(f"{self.name} is back, after {time.monotonic() - lost_at:.1f} s")
                         lost_at, retry_s = None, 0.1
                         yield frame
-                    if container.duration and self._time_s - start_s > container.duration / av.time_base - 1:
+                    length_s = (container.duration or 0) / av.time_base
+                    if _is_file(container) and self._time_s - start_s > length_s - 1:
                         return self._tell_skipped()
                 cause = "the stream ended"
             except (av.FFmpegError, OSError) as error:
@@ -95,7 +104,12 @@ class LiveVideo:
             if time.monotonic() - lost_at >= self.give_up_s:
                 return None
             time.sleep(min(retry_s := min(2 * retry_s, _LONGEST_RETRY_S), self.give_up_s))
-            yield self._time_s + time.monotonic() - lost_at, None
+            yield self._now_s, None
+
+    @property
+    def _now_s(self) -> float:
+        """The clock runs on while the source is lost."""
+        return self._time_s + time.monotonic() - self._seen_at
 
     def _opened(self) -> InputContainer:
         source = str(self.source)
@@ -126,8 +140,8 @@ class LiveVideo:
             # Having to wait for a frame for as long as one lasts shows that none is queued, however the clocks drift.
             if due_at is None or (now - asked_at > 0.8 * step_s and now > due_at):
                 due_at = now
-            self._time_s = time_s
-            if container.duration or now - due_at <= _MOST_LATE_S:  # A file can wait.
+            self._time_s, self._seen_at = time_s, min(due_at, now)
+            if _is_file(container) or now - due_at <= _MOST_LATE_S:  # A file can wait.
                 self._picture = self._picture or picture_of(frame, aspect)
                 yield time_s, shown(frame, aspect, self._picture, converter)
             else:

@@ -8,6 +8,7 @@ same events whether it comes whole or a frame at a time.
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -27,6 +28,8 @@ from hlstcm.use.prediction import actor_among, ids_of
 _BLOCK_STEPS = 30 * RATE_HZ
 """Judged at once, which bounds the memory that a crowd takes."""
 _LONGEST_CLIP_S = 60.0
+_LONGEST_GAP_S = 60.0
+"""Frames that are further apart are searched as two recordings, at no cost for the time between."""
 _SLOWEST_START_S = 10.0
 """Frames are kept this much longer than a clip lasts, for an event whose start is slow to be believed."""
 
@@ -95,9 +98,13 @@ class Timeline:
             return []
         if problem := self.classifier.problem(people):
             raise InputError(problem)
-        self._frames.append(people)
-        self._span_s = min(self._span_s[0], float(people.times_s[0])), float(people.times_s[-1])
-        return self._judge(self._stepper.push(people))
+        notices, gaps_s = [], np.diff(people.times_s, prepend=self._span_s[1])
+        for start, stop in pairwise([0, *(np.flatnonzero(gaps_s[1:] > _LONGEST_GAP_S) + 1), people.frames]):
+            notices += self.finish() if gaps_s[start] > _LONGEST_GAP_S else []
+            self._frames.append(part := people.at(slice(start, stop)))
+            self._span_s = min(self._span_s[0], float(part.times_s[0])), float(part.times_s[-1])
+            notices += self._judge(self._stepper.push(part))
+        return notices
 
     def wait(self, time_s: float) -> list[Notice]:
         """Nothing has been seen since the last frame, and it is now `time_s`."""
@@ -110,6 +117,7 @@ class Timeline:
             if followed.event:
                 self._leave(followed, self._judged - followed.switch.doubted)
         self._followed.clear()
+        self._stepper, self._steps = Stepper(), Steps.nobody(len(self._steps))
         return notices + self._told()
 
     @property

@@ -21,7 +21,7 @@ GOLDEN = {
     "mmaction": (1, 1, "dc72e45b5b0e"),
     "mmpose": (1, 1, "ba65447e2571"),
     "mot": (1, 1, "3e19c17eafc1"),
-    "npz": (1, 1, "82ef4aa6b155"),
+    "npz": (1, 2, "82ef4aa6b155"),
     "ntu": (1, 1, "dc72e45b5b0e"),
     "openpose": (1, 1, "ba65447e2571"),
     "poseflow": (1, 1, "ba65447e2571"),

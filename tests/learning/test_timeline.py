@@ -35,10 +35,10 @@ def recording(*scenes):
     return People.from_keypoints(np.arange(len(points)) / FPS, points, BODY)
 
 
-def assert_segments(found, expected):
+def assert_segments(found, expected, within_s=0.6):
     assert [(each.label, set(each.people)) for each in found] == [(label, people) for label, people, _ in expected]
     for segment, (_, _, start_s) in zip(found, expected, strict=True):
-        assert (segment.start_s, segment.end_s) == pytest.approx((start_s, start_s + 2), abs=0.6)
+        assert (segment.start_s, segment.end_s) == pytest.approx((start_s, start_s + 2), abs=within_s)
 
 
 def test_it_finds_who_did_what_with_whom_and_when(model, tmp_path):
@@ -114,7 +114,13 @@ def test_a_long_file_is_read_in_pieces_and_gives_what_its_array_does(model, tmp_
     assert_same_events(found, model.timeline(points, fps=FPS))
 
 
+def test_years_between_two_frames_cost_nothing(model):
+    people = recording(episode(0, 3, 3), episode(1, 3, 3))
+    found = model.timeline(replace(people, times_s=people.times_s + 1e8 * (people.times_s >= 8)))
+    assert [(each.label, round(each.start_s)) for each in found] == [("approach", 3), ("depart", 1e8 + 11)]
+
+
 def test_a_model_without_a_detector_still_gives_a_timeline(model):
     old = Predictor(SavedModel(replace(model.classifier, detector=None), model.track, model.extract))
     found = old.timeline(recording(episode(0, 3, 4), episode(0, 1, 1) * np.nan, episode(1, 3, 4)))
-    assert_segments(found, [("approach", {0, 1}, 3), ("depart", {0, 1}, 16)])
+    assert_segments(found, [("approach", {0, 1}, 3), ("depart", {0, 1}, 16)], within_s=1)

@@ -107,7 +107,8 @@ class Outcome:
                 condition = (row["observed"], row["partner_swapped"])
                 if condition not in tested.probabilities:
                     tested.probabilities[condition] = np.full((len(clips), len(self.classes)), np.nan, np.float32)
-                tested.actors.update({} if row["actor"] is None else {row["clip_id"]: row["actor"]})
+                if (actor := row.get("actor")) is not None:
+                    tested.actors[row["clip_id"]] = actor
                 if row["probabilities"]:
                     tested.probabilities[condition][places[row["clip_id"]]] = row["probabilities"]
                 elif condition == _WHOLE:
