@@ -105,8 +105,8 @@ def _key(name: str) -> str:
 
 
 def _plays(path: Path) -> bool:
-    """Whether it is a video, or poses that can stand in for one."""
-    return path.is_file() and file_source(path) is not None
+    """Whether it is a video, or poses that can stand in for one. An export of bare numbers can look like tracks."""
+    return path.is_file() and (source := file_source(path)) is not None and not source.tracks
 
 
 def _rank(path: Path) -> int:

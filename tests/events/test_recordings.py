@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from features.annotations.writing import Annotation, write_annotations
 from features.datasets.checks import check_dataset
 from features.datasets.table import list_dataset, watched_paths
 from features.people import People
@@ -92,3 +93,11 @@ def test_chunks_that_were_tracked_apart_read_as_one_recording(tmp_path):
     assert (first.ids[0].tolist(), second.ids[0].tolist(), second.times_s[0]) == ([1, 2], [3, 2], 10)
     ((_, event),) = read_stored(local(tmp_path), [span])
     assert event.times_s.tolist() == [0, 1, 2, 3, 4] and (event.ids == 2).sum() == 5
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".eaf", ".boris", ".tsv"])
+def test_events_in_tracks_alone_read_back(tmp_path, suffix):
+    write_tracks(tracks := tmp_path / "day.txt")
+    write_annotations(tmp_path / f"out{suffix}", [Annotation(tracks, 1, 2, "push", (1, 2), 2)], [tracks])
+    (event,) = list_dataset("recordings", tmp_path / f"out{suffix}", folds=0).clips
+    assert (event.id, event.actor, event.source.tracks.path) == ("day.txt@1-2#1+2", 2, str(tracks))

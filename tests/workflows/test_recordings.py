@@ -37,7 +37,8 @@ def write_recording(path, seed, events):
 def test_a_study_of_recordings_learns_background_boundaries_and_roles(tmp_path):
     rows = [row for seed in range(5) for row in write_recording(tmp_path / f"{seed}.txt", seed, 7 * (seed < 4))]
     (tmp_path / "events.csv").write_text("\n".join(["path,label,start_s,end_s,people,actor,fps", *rows]))
-    settings = ["folds=2", "training.epochs=25", "training.calibrate=false", "early_prediction=false"]
+    settings = ["folds=2", "training.epochs=15", "training.calibrate=false", "early_prediction=false"]
+    settings += ["recipes.detector.sampling.steps=64", "recipes.detector.network.layers=4"]
     arguments = "--dataset", "recordings", "--data", tmp_path / "events.csv", "--models", "hlstcm"
     study = studies.init(tmp_path / "study", *arguments, settings=settings)
     assert "false alarms an hour" in run("dvc", "repro", cwd=study)

@@ -44,7 +44,11 @@ def _charts(outcome: Outcome, trained: Trained) -> dict[str, bytes]:
     title, summaries = f"{outcome.title}, {outcome.model}", outcome.summaries
     curves = [fold.curves for fold in trained.folds] or [trained.curves]
     losses = {
-        member: [([row["epoch"] for row in each[member]], [row["loss"] for row in each[member]]) for each in curves if member in each]
+        member: [
+            ([row["epoch"] for row in each[member]], [row["loss"] for row in each[member]])
+            for each in curves
+            if member in each
+        ]
         for member in curves[0]
     }
     shown = f"{title}: each fold and seed" if summaries else title

@@ -21,4 +21,4 @@ def detector_recipe(inputs: frozenset[str], recordings: bool, baseline: bool = F
     network = Detection(streams, layers=0, ahead=0) if baseline else Detection(streams, layers=7 if recordings else 5)
     updates = 100 if baseline else 400 if recordings else 800
     training = Training(learning_rate=6e-3, weight_decay=0.05, updates=updates, clip_gradient=1.0)
-    return Recipe(network, Sampling(192 if recordings else 96), training=training)
+    return Recipe(network, Sampling(192 if recordings and not baseline else 96), training=training)
