@@ -46,14 +46,16 @@ def choose_actors(people: People, task: Task, ids: Sequence[int] = ()) -> People
     return replace(actors, times_s=people.times_s, scene=people.scene)
 
 
-def actors_of_event(people: People, task: Task, ids: Sequence[int], actor: int | None) -> People:
+def actors_of_event(people: People, task: Task, ids: Sequence[int], actor: int | None, paired: bool = False) -> People:
     """`choose_actors` for what a table says, which may be little. Ids that are not in view are passed over, and
-    an `actor` is among those chosen."""
+    an `actor` is among those chosen. With `paired`, nobody is taken to act alone in company, unless `ids` says so."""
     here = set(people.ids[people.present].tolist())
     chosen = choose_actors(people, task, ids if here.issuperset(ids) else ())
     named = here.intersection({*ids, actor})
-    if named <= set(chosen.ids[:, : task.actors].ravel().tolist()):
+    taken = set(chosen.ids[:, : task.actors].ravel().tolist()) - {NOBODY}
+    if named <= taken and not (paired and len(taken) == 1 < len(here) and len(ids) != 1):
         return chosen
+    named = named or taken
     tracks = tracks_of(people)
     known = next(track for track in tracks if track.id in named)
     tracks.sort(key=lambda track: (track.id not in named, -_affinity(known, track)))

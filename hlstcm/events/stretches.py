@@ -23,6 +23,8 @@ _PAUSE_STEPS = 3
 _BLOCK_STEPS = 120 * RATE_HZ
 _MOST_STEPS = 300_000
 """Eight hours each of events, of pairs without any, and of people alone. Of more, a random share is kept."""
+_BOUNDARY_ERROR = 0.25
+"""The share by which a found event's length is commonly off."""
 _FEWEST_HELD_OUT = 20
 _FURTHEST = 12.0
 """In body lengths: no pair that is further apart is looked at, to find out how near the events' pairs are."""
@@ -62,6 +64,11 @@ class Stretch:
     @property
     def active(self) -> np.ndarray:
         return self.targets[:, 0] == 1
+
+    @property
+    def spans(self) -> np.ndarray:
+        """(events, 2): each one's first step, and the step after its last."""
+        return np.flatnonzero(np.diff(self.active, prepend=0, append=0)).reshape(-1, 2)
 
     @property
     def alone(self) -> bool:
@@ -130,6 +137,16 @@ class Recorded:
         rest, tested = ([each for each in self._stretches if (each[1] in held) == side] for side in (False, True))
         return Recorded(rest, round(self.events * (1 - share))), Recorded(tested, round(self.events * share))
 
+    def lengths(self, classes: int) -> np.ndarray:
+        """As `DetectorNetwork.lengths`. Two events of the whole dataset's kind are added to each class's few."""
+        labels, logs = np.array(
+            [(each.targets[start, 2], np.log(stop - start)) for each in self.with_events for start, stop in each.spans]
+        ).T
+        own = labels == np.arange(classes)[:, None]
+        means = (own @ logs + 1e-3 * logs.mean()) / (own.sum(1) + 1e-3)
+        variances = ((own * (logs - means[:, None]) ** 2).sum(1) + 2 * logs.var()) / (own.sum(1) + 2)
+        return np.stack([means, np.sqrt(variances + _BOUNDARY_ERROR**2)], 1)
+
     def drawn(self, random: np.random.Generator, steps: int) -> Stretch:
         """At a random speed. Some are trimmed to an event, as a clip is."""
         whole, _ = self._stretches[np.searchsorted(self._chances, random.random() * self._chances[-1])]
@@ -182,7 +199,7 @@ def _stretches(pieces: Iterable[People], events: Sequence[Event], task: Task) ->
         start, stop = (max(round(time_s * RATE_HZ) - first, 0) for time_s in (event.start_s, event.end_s))
         if len(during := steps[start : (stop := max(stop, start + 1))]):
             seen = People.from_boxes(np.arange(len(during)) / RATE_HZ, during.values[..., BOX], during.ids)
-            ids = actors_of_event(seen, replace(task, candidates=0), event.people, event.actor).ids.max(0)
+            ids = actors_of_event(seen, replace(task, candidates=0), event.people, event.actor, paired=True).ids.max(0)
             marked.append((start, stop, event, pairs_among(ids[ids >= 0].tolist())))
     for offset in range(0, len(steps), _BLOCK_STEPS):
         block = steps[offset : offset + _BLOCK_STEPS + UNSEEN_STEPS]

@@ -27,7 +27,9 @@ _DECODINGS = tuple(product((0.0, 0.5, -0.5, -1.0), (1.0, 0.5, 2.0, 3.0)))
 """`Switch`'s bias and cost. The best is kept; of equals, the first."""
 _USUAL_COST = 1.0
 """Another is taken only if held-out events show that it is better."""
-_REHEARSAL = 0.35
+_BIAS_PENALTY = 0.04
+"""The network has learnt how likely events are, so a bias of 1 must gain this much F1."""
+_REHEARSAL = 0.25
 """The share of a run's updates that goes to choosing among them."""
 _FEWEST = 100
 """Recordings with fewer events are trained on for as long as for this many, since there is their background too."""
@@ -63,6 +65,8 @@ def fit_detector(
     network.singles.fill_(any(each.alone for each in lessons.with_events))
     for each in lessons.with_events:
         network.roles[np.unique(each.targets[np.isfinite(each.targets[:, 1]), 2]).astype(int)] = True
+    if isinstance(lessons, Recorded):
+        network.lengths.copy_(torch.from_numpy(lessons.lengths(len(task.classes))))
     network.decoding.copy_(torch.tensor(decoding))
     return member
 
@@ -131,7 +135,7 @@ def _spoil(values: np.ndarray, random: np.random.Generator, degree: float) -> No
 def _best_decoding(
     member: Member, lessons: Staged | Recorded, choices: Sequence[tuple[float, ...]]
 ) -> tuple[float, ...]:
-    """By the events' F1, summed over overlaps from 0.3 to 0.7."""
+    """By the events' F1, as a mean over overlaps from 0.3 to 0.7."""
     trials, total, random, network = [], 0, np.random.default_rng(0), member.network
     assert isinstance(network, DetectorNetwork)
     for stretch in lessons.trials(random, member.recipe.sampling.steps):
@@ -140,7 +144,7 @@ def _best_decoding(
             _spoil(values, random, 1.0)
         near = distances(*last_seen(stretch.values[..., BOX]).swapaxes(0, 1)) <= lessons.reach
         logits = np.where(near[:, None], network.logits(values)[0, :, ACTIVE], OUT_OF_REACH)
-        trials.append((logits.tolist(), np.flatnonzero(np.diff(stretch.active, prepend=0, append=0)).reshape(-1, 2)))
+        trials.append((logits.tolist(), stretch.spans))
         if (total := total + len(stretch)) > _TRIAL_STEPS:
             break
 
@@ -150,6 +154,6 @@ def _best_decoding(
             found = np.reshape(spans_in(logits, *settings), (-1, 2))
             right += (overlaps_in_time(found, true).max(0, initial=0)[:, None] >= (0.3, 0.5, 0.7)).sum()
             count += len(found) + len(true)
-        return right / max(count, 1)
+        return 2 * right / max(3 * count, 1) - _BIAS_PENALTY * abs(settings[0])
 
     return max(choices, key=merit)

@@ -214,7 +214,7 @@ class Timeline:
             each.clip.until(max(each.stop / RATE_HZ + 1e-6, each.clip.times_s[0])) for _, each in waiting if each.clip
         ]
         for (status, each), clip, named in zip(waiting, clips, self.classifier.probabilities(clips), strict=True):
-            event = self._event(each, clip, named)
+            event = self._event(each, clip, named, over=status == "end")
             if status == "start" or (
                 event.label.casefold() != BACKGROUND and event.probability >= self.min_probability
             ):
@@ -223,12 +223,13 @@ class Timeline:
                 notices.append(Notice("cancel", each.number, event))
         return notices
 
-    def _event(self, ongoing: _Ongoing, clip: People, named: np.ndarray) -> Event:
+    def _event(self, ongoing: _Ongoing, clip: People, named: np.ndarray, over: bool) -> Event:
         """`named` is the classifier's probabilities, or NaN if it could see nobody."""
         steps, active, votes = ongoing.votes[0], ongoing.votes[1], ongoing.votes[2:]
         opinions = [np.log(named + 1e-6)] * bool(np.isfinite(named).all())
         opinions += [votes / active] * bool(self.detector.names or not opinions)
-        chances = softmax(np.mean(opinions, 0))
+        by_length = self.detector.length_scores(max(ongoing.stop - ongoing.start, 1)) * over
+        chances = softmax((np.sum(opinions, 0) + by_length) / len(opinions))
         people = tuple(dict.fromkeys([*ids_of(clip), *sorted(ongoing.people)]))
         first_s, last_s = self._span_s
         start_s = max(min(ongoing.start / RATE_HZ, last_s - 1 / RATE_HZ), first_s)

@@ -87,7 +87,7 @@ def _trials(
             actors = (
                 choose_actors(seen, task, example.actors)
                 if named
-                else actors_of_event(seen, task, example.actors, None)
+                else actors_of_event(seen, task, example.actors, None, example.is_event)
             )
             yield example.id, ratio, False, actors
         yield from swapped(example, actors)

@@ -42,6 +42,10 @@ class Example:
     actors: tuple[int, ...]
     actor: int | None = None
 
+    @property
+    def is_event(self) -> bool:
+        return isinstance(self.stored, Span)
+
 
 @dataclass(frozen=True)
 class Fit:

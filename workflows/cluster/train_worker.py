@@ -144,7 +144,9 @@ class Spool:
             return repr(example.stored), example.actors, example.actor, task.actors, task.teams, task.candidates
 
         for example, people in _read(self._store, [each for each in examples if name(each) not in self._spans]):
-            data = pickle.dumps(actors_of_event(people, task, example.actors, example.actor), pickle.HIGHEST_PROTOCOL)
+            data = pickle.dumps(
+                actors_of_event(people, task, example.actors, example.actor, example.is_event), pickle.HIGHEST_PROTOCOL
+            )
             with self._lock:
                 start = self._file.seek(0, 2)
                 if self._file.write(data) != len(data):

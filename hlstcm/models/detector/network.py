@@ -41,6 +41,8 @@ class DetectorNetwork(Network):
     """Whether it has learnt to tell the classes apart."""
     roles: Tensor
     """(classes,): whether it has learnt who acts."""
+    lengths: Tensor
+    """(classes, 2): the mean and spread of the logarithm of an event's steps. Trimmed clips do not show them."""
 
     def __init__(self, settings: DetectorSettings, shape: Shape) -> None:
         super().__init__()
@@ -55,12 +57,18 @@ class DetectorNetwork(Network):
         self.register_buffer("reach", torch.tensor(0.0))
         self.register_buffer("singles", torch.tensor(False))
         self.register_buffer("names", torch.tensor(True))
+        self.register_buffer("lengths", torch.tensor([0.0, 100.0]).repeat(shape.classes, 1))
         self.register_buffer("roles", torch.zeros(shape.classes, dtype=torch.bool))
 
     @property
     def context(self) -> int:
         """How many earlier steps bear on an output."""
         return 2 ** (self.settings.layers + 1) + _SMOOTHING_STEPS + _FILLED_STEPS + 2
+
+    def length_scores(self, steps: int) -> np.ndarray:
+        """(classes,): the log-likelihood of an event this long, by Student's t with four degrees of freedom."""
+        mean, spread = self.lengths.cpu().numpy().T
+        return -2.5 * np.log1p(((np.log(steps) - mean) / spread) ** 2 / 4) - np.log(spread)
 
     def forward(self, batch: Batch) -> Tensor:
         """(pairs, steps - ahead, 3 + classes): logits for all but the last steps, which it only looks ahead to."""

@@ -19,6 +19,6 @@ def detector_recipe(inputs: frozenset[str], recordings: bool, baseline: bool = F
     """For a model that reads `inputs`. Background that is made up from trimmed clips has no optical flow."""
     streams = tuple(sorted(inputs & ({"pose", "motion"} if recordings else {"pose"})))
     network = Detection(streams, layers=0, ahead=0) if baseline else Detection(streams, layers=7 if recordings else 5)
-    updates = 100 if baseline else 400 if recordings else 800
+    updates = 100 if baseline else 700 if recordings else 800
     training = Training(learning_rate=6e-3, weight_decay=0.05, updates=updates, clip_gradient=1.0)
     return Recipe(network, Sampling(192 if recordings and not baseline else 96), training=training)
