@@ -51,13 +51,21 @@ def earned_weights(
     return [each / sum(weights) for each in weights], norm
 
 
+def _comparable_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    """(members,) mean losses. A network is judged on only some groups, which may be the easy ones. So each is measured
+    against the best of those that were judged on the most clips, over the clips that the two share."""
+    losses = -logits.log_softmax(2)[:, torch.arange(len(labels)), labels]
+    counts, means = losses.isfinite().sum(1), losses.nanmean(1)
+    reference = torch.where(counts == counts.max(), means, torch.inf).argmin()
+    return means[reference] + (losses - losses[reference]).nanmean(1)
+
+
 def _best_weights(logits: Tensor, labels: Tensor, head_starts: Tensor) -> tuple[list[float], float]:
     """The weights and the norm under which `pooled` best predicts the labels."""
     judged = logits.isfinite().all(2).any(0)
     logits, labels = logits[:, judged], labels[judged]
-    known = logits.isfinite().all(2)
-    own = [functional.cross_entropy(each[rows], labels[rows]) for each, rows in zip(logits, known, strict=True)]
-    best = (torch.stack(own) - head_starts / len(labels)).nan_to_num(torch.inf).argmin()
+    own = _comparable_losses(logits, labels)
+    best = (own - head_starts / max(len(labels), 1)).nan_to_num(torch.inf).argmin()
     price = _PROOF * float(own[best]) * len(labels) ** 0.5 if len(labels) else 0
     with torch.inference_mode(False), torch.enable_grad():
         logits, free = logits.clone(), torch.zeros(len(logits) + 1, dtype=torch.float64, requires_grad=True)

@@ -139,3 +139,10 @@ def test_a_model_that_was_trained_with_words_is_saved_without_them(tmp_path):
     found = load_model(tmp_path).classifier.probabilities(clips)
     np.testing.assert_allclose(found, told.probabilities(clips), atol=1e-6)
     assert not np.allclose(found, plain.probabilities(clips), atol=1e-4)
+
+
+def test_a_member_that_met_only_the_easy_clips_is_not_taken_for_the_best():
+    labels, margins = torch.zeros(200, dtype=torch.long), torch.tensor([4.0] * 50 + [0.3] * 150)
+    better = torch.stack([margins, torch.zeros(200)], 1)
+    worse = torch.where(torch.arange(200)[:, None] < 50, better / 4, torch.nan)
+    assert earned_weights([worse, better], labels)[0][1] > 0.5

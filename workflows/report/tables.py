@@ -59,7 +59,7 @@ class Table:
             return None
         if largest >= trees:
             return f"Always answering the largest class beats {', '.join(worse)}."
-        advice = " To use it, add `baseline` to `models`." * (len(worse) == len(self.rows))
+        advice = " To use it, add `baseline` to `models`." * (len(worse) == len(self.rows) and not self.events)
         return f"The baseline, extra trees on plain statistics, beats {', '.join(worse)}.{advice}"
 
     @property
