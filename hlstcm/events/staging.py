@@ -5,56 +5,24 @@ Background is the same people standing, walking by, or acting out of each other'
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from features.actors import trimmed
-from features.boxes import centres, extents, sizes
 from features.clips import Task
 from features.errors import InputError
 from features.people import People
-from hlstcm.events.stretches import Stretch, first_acts, pairs_among, reach_of
+from hlstcm.events.stretches import Stretch, reach_of
+from hlstcm.events.takes import FINE_HZ, Points, Take, takes_of, with_engagement
 from hlstcm.models.detector.settings import BACKGROUND, RATE_HZ
-from hlstcm.models.detector.steps import BOX, COLUMNS, POINTS, between, distances, values_of
+from hlstcm.models.detector.steps import COLUMNS, POINTS
 
-_FINE_HZ = 30
 _MOST_CLIPS = 3000
-_LONGEST_S = 20
-_TRAVEL = 0.3
 _SETTLING_STEPS = 3 * RATE_HZ
 """After this long, a posture that is held is no longer a sign that an event begins."""
 _SWINGS = np.array([0, 0, 0, 0, 0, 0, -0.25, -0.5, 0, 0.25, 0.5, 0, 0.5, 1, 0, -0.5, -1], np.float32)
 """How far each point swings with a stride: the box's two corners, and then the joints."""
 
 Random = np.random.Generator
-Points = np.ndarray
-"""(steps, 17, 2) for one person, or (steps, 2, 17, 2) for two: a box's corners and the joints, in body lengths."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Take:
-    """One pair in one clip, at _FINE_HZ."""
-
-    points: Points
-    label: int | None
-    """None for background."""
-    first_acts: float = np.nan
-    engaged: np.ndarray | None = None
-    """(frames,) bool: where their postures are far from rest, and so part of the action however long they last."""
-    resting: np.ndarray | None = None
-    """(frames,) bool: where they are near it. Some frames are neither."""
-    stops_short: bool = False
-    """Whether it ends at the height of the action, as most clips of its class do."""
-
-    @property
-    def travel(self) -> float:
-        """By how many body lengths the two end up nearer or further apart."""
-        return float(np.nan_to_num(np.ptp(distances(*self.points[[0, -1], :, :2].reshape(2, 2, 4).swapaxes(0, 1)))))
-
-    @property
-    def alone(self) -> bool:
-        return np.array_equal(self.points[:, 0], self.points[:, 1], equal_nan=True)
 
 
 class Staged:
@@ -68,9 +36,9 @@ class Staged:
     ) -> None:
         """Without `postures`, only movement tells an action from rest, and none is held."""
         chosen = np.sort(np.random.default_rng(0).permutation(len(clips))[:_MOST_CLIPS]).tolist()
-        takes = [take for at in chosen for take in _takes(clips[at], labels[at], actors[at], task)]
+        takes = [take for at in chosen for take in takes_of(clips[at], labels[at], actors[at], task)]
         self._quiet = [take for take in takes if take.label is None]
-        actions = _with_engagement([take for take in takes if take.label is not None], postures)
+        actions = with_engagement([take for take in takes if take.label is not None], postures)
         if not actions:
             raise InputError(f"nobody is in any of the training clips, other than those of {BACKGROUND}")
         self.events = len(chosen)
@@ -94,7 +62,7 @@ class Staged:
     def trials(self, random: Random, steps: int) -> Iterator[Stretch]:
         return (self.drawn(random, 3 * steps) for _ in range(min(self.events, 100)))
 
-    def _take(self, random: Random) -> _Take:
+    def _take(self, random: Random) -> Take:
         own = self._classes[random.integers(len(self._classes))]
         return own[random.integers(len(own))]
 
@@ -103,16 +71,16 @@ class Staged:
         if kind < 0.5:
             return self._action(self._take(random), random)
         if kind < 0.6 and self._quiet:
-            return _marked(self._quiet[random.integers(len(self._quiet))].points[:: _FINE_HZ // RATE_HZ])
+            return _marked(self._quiet[random.integers(len(self._quiet))].points[:: FINE_HZ // RATE_HZ])
         if kind < 0.72 and self._singles:
             one = self._somebody(random, steps, acting=random.random() < 0.3, solo=False)[0]
             one = _walking(one, _pace(random, len(one)), random) if random.random() < 0.5 else one
             return _marked(np.stack([one, one], 1))
         return _marked(self._passing(random, steps) if random.random() < 0.6 else self._apart(random, steps))
 
-    def _action(self, take: _Take, random: Random) -> Stretch:
+    def _action(self, take: Take, random: Random) -> Stretch:
         assert take.engaged is not None and take.resting is not None
-        last, stride = len(take.points) - 1, _FINE_HZ / RATE_HZ * np.exp(random.uniform(-0.35, 0.3))
+        last, stride = len(take.points) - 1, FINE_HZ / RATE_HZ * np.exp(random.uniform(-0.35, 0.3))
         during = np.append(np.arange(0, last, stride), last).astype(int)
         if take.stops_short and random.random() < 0.7:  # They let go as they took hold.
             during = np.append(during, during[::-1])
@@ -134,7 +102,10 @@ class Staged:
         return stretch
 
     def _somebody(self, random: Random, steps: int, acting: bool, solo: bool = True) -> tuple[Points, float]:
-        """One person with their feet at the origin, and the side and distance at which their partner was."""
+        """One person with their feet at the origin, and the side and distance at which their partner was.
+
+        Without `solo`, they do nothing that is an event when done alone.
+        """
         take, who = self._take(random), int(random.integers(2))
         if self._quiet and not acting and random.random() < 0.4:
             take, who = self._quiet[random.integers(len(self._quiet))], 1
@@ -142,7 +113,7 @@ class Staged:
         resting = np.arange(last + 1) if take.resting is None else np.flatnonzero(take.resting)
         frame = int(random.choice([0, last * (last in resting), random.choice([0, *resting])]))
         if (acting and (solo or not take.alone)) or (take.label is None and random.random() < 0.5):
-            frame, frames = 0, (np.arange(steps) - random.integers(steps // 2)) * (_FINE_HZ // RATE_HZ)
+            frame, frames = 0, (np.arange(steps) - random.integers(steps // 2)) * (FINE_HZ // RATE_HZ)
         else:
             frame *= take.label is None or not take.alone
             frames = _fidgeting(random, frame, steps, min(0.08 * last, 6))
@@ -170,23 +141,15 @@ class Staged:
         """One walks past the other, who stands, comes the other way or walks along."""
         one, other = (self._somebody(random, steps, acting=False)[0] for _ in range(2))
         pace, kind = _pace(random, steps), random.random()
-        own = (
-            0 * pace
-            if kind < 0.3
-            else -pace * random.uniform(0.6, 1.4)
-            if kind < 0.65
-            else pace * random.uniform(0.7, 1.3)
-        )
-        one, other = (
-            _walking(_mirrored(one) if random.random() < 0.5 else one, pace, random),
-            _walking(other, own, random),
-        )
+        way = 0 if kind < 0.3 else -random.uniform(0.6, 1.4) if kind < 0.65 else random.uniform(0.7, 1.3)
+        one = _walking(_mirrored(one) if random.random() < 0.5 else one, pace, random)
+        other = _walking(other, way * pace, random)
         other, meeting = _at_depth(other, random, 0.18), random.integers(steps // 4, steps)
         offset = np.nan_to_num(one[meeting, :2, 0].mean() - other[meeting, :2, 0].mean())
         return np.stack([one, other + np.array([offset + (kind >= 0.65) * random.normal(0, 0.5), 0])], 1)
 
 
-def _marked(points: Points, start: int = 0, stop: int = 0, take: _Take | None = None) -> Stretch:
+def _marked(points: Points, start: int = 0, stop: int = 0, take: Take | None = None) -> Stretch:
     values = np.full((len(points), 2, COLUMNS), np.nan, np.float32)
     values[..., POINTS] = points.reshape(len(points), 2, POINTS.stop)
     stretch = Stretch.background(values)
@@ -245,74 +208,3 @@ def _at_depth(one: Points, random: Random, spread: float) -> Points:
     """Nearer people are larger, and stand lower in the picture. Some are just shorter."""
     scale = np.exp(random.normal(0, spread))
     return one * scale + [0, (scale - 1) * random.uniform(0, 1) + random.normal(0, 0.02)]
-
-
-def _takes(clip: People, label: int, actor: int | None, task: Task) -> Iterator[_Take]:
-    """The actors' pairs, and as background those of each bystander with the nearest actor."""
-    if not clip.present.any():
-        return
-    clip = trimmed(replace(clip, streams={}))
-    times_s = np.arange(clip.times_s[0], clip.times_s[-1] + 1e-6, 1 / _FINE_HZ)
-    times_s = np.linspace(times_s[0], times_s[-1], min(len(times_s), _LONGEST_S * _FINE_HZ))
-    at, values = np.interp(times_s, clip.times_s, np.arange(clip.frames)), values_of(clip)[..., POINTS]
-    values = between(values[at.astype(int)], values[np.ceil(at).astype(int)], at % 1)
-    ids, seen = clip.ids.max(0), np.isfinite(values[..., 0])
-    slots = np.flatnonzero(seen.any(0)).tolist()
-    acting = [slot for slot in slots if slot < task.actors]
-    pairs = pairs_among(acting) + [(one, other) for other in slots[len(acting) :] for one in acting]
-    apart = {pair: np.nanmin(distances(*values[:, pair, BOX].swapaxes(0, 1)), initial=np.inf) for pair in pairs}
-    for pair in sorted(
-        filter(lambda pair: np.isfinite(apart[pair]), pairs), key=lambda pair: (pair[1] not in acting, apart[pair])
-    )[:4]:
-        both = np.flatnonzero(seen[:, pair].all(1))
-        own = values[both[0] :, pair] if len(both) < len(values) / 2 else values[both[0] : both[-1] + 1, pair]
-        origin, length = np.nanmean(centres(own[..., BOX]), (0, 1)), np.nanmean(sizes(own[..., BOX]))
-        points = ((own.reshape(len(own), 2, -1, 2) - origin) / length).astype(np.float32)
-        if pair[1] in acting and task.classes[label].casefold() != BACKGROUND:
-            yield _Take(points, label, first_acts((int(ids[pair[0]]), int(ids[pair[1]])), actor))
-        else:
-            yield _Take(points, None)
-
-
-def _with_engagement(takes: Sequence[_Take], telling: bool) -> list[_Take]:
-    """Postures are measured by how far they are from every clip's first. Each clip is engaged where it gets furthest,
-    unless its whole class stays about as near as those first postures are to each other."""
-    if not takes:
-        return []
-    usual = float(np.median([_postures(take.points[:1], np.inf)[..., 0].mean() for take in takes]))
-    postures = [_postures(take.points, usual) for take in takes]
-    rest = np.concatenate([own[0] for own in postures[:: 1 + len(postures) // 300]])
-
-    def strangeness(own: np.ndarray, nearest: int = 0) -> np.ndarray:
-        """The distance to the nearest at rest, over what both have."""
-        known, theirs = np.isfinite(own).astype(np.float32), np.isfinite(rest).astype(np.float32)
-        ours, others = np.nan_to_num(own), np.nan_to_num(rest)
-        squares = np.maximum(ours**2 @ theirs.T - 2 * ours @ others.T + known @ (others**2).T, 0)
-        return np.sqrt(np.sort(squares / np.maximum(known @ theirs.T, 1))[..., min(nearest, len(rest) - 1)])
-
-    least = max(float(np.quantile(strangeness(rest, 1), 0.9)), 1e-3)
-    fars = [np.convolve(np.pad(strangeness(own).max(1), 2, "edge"), np.ones(5) / 5, "valid") for own in postures]
-    found = []
-    for label in dict.fromkeys(take.label for take in takes):
-        own = [(take, far) for take, far in zip(takes, fars, strict=True) if take.label == label]
-        # Nobody stands quite as they did at first, so the rise counts from the nearest that a clip comes later on.
-        rises = [far - far[len(far) // 5 :].min() for _, far in own]
-        engaged = [rise > 0.6 * rise.max() for rise in rises]
-        stops_short = bool(np.mean([each[-1] for each in engaged]) > 0.5)
-        # Approaching is told by how far people go, though they may well end up standing a little oddly.
-        travels = np.median([take.travel for take, _ in own]) > _TRAVEL
-        marked = telling and np.median([far.max() for _, far in own]) > least * (1.5 if travels else 0.3)
-        for (take, _), rise, frames in zip(own, rises, engaged, strict=True):
-            frames, resting = frames & marked, (rise <= 0.25 * rise.max()) | (not marked)
-            found.append(replace(take, engaged=frames, resting=resting, stops_short=bool(stops_short and frames[-1])))
-    return found
-
-
-def _postures(points: Points, far: float) -> np.ndarray:
-    """(frames, 2, n): the distance to the partner, up to `far`; the box's shape; and the joints, facing the partner."""
-    boxes = points[:, :, :2].reshape(-1, 2, 4)
-    towards = centres(boxes[:, ::-1])[..., :1] - centres(boxes)[..., :1]
-    joints = points[:, :, 2:] - points[:, :, 3:4]
-    across = joints[..., 0] * np.where(towards < 0, -1, 1) if towards.any() else np.abs(joints[..., 0])
-    limbs = [np.sort(each[..., 3:].reshape(-1, 2, 2, 2, 3), 3).reshape(-1, 2, 12) for each in (across, joints[..., 1])]
-    return np.concatenate([np.minimum(np.abs(towards), far), extents(boxes), *limbs], -1)
