@@ -16,7 +16,7 @@ from features.plausibility import Stated
 _SIDES = {"0": 0, "left": 0, "1": 1, "right": 1}
 _BLANK = {"", "-1", "nan", "none", "null"}
 _PEOPLE = {"person", "pedestrian", "people", "human"}
-_ROW = r"\d+([.,]0*)? -?\d+([.,]0*)?( -?[\d.,]+(e[+-]?\d+)?){4}|(-?\d\.\d+e\+\d+ ){5}\S+|frame.* .*id\b.*"
+_ROW = r"\d+([.,]0*)? -?\d+([.,]0*)?( -?[\d.,]+(e[+-]?\d+)?){4}|(-?\d\.\d+e\+\d+ ){5}\S+"
 _SIX_HEADINGS = (
     *("frame.*", "(track_?|tracker_?|person_?|object_?)?id"),
     *(f"(bb_|bbox_|box_)?({names})" for names in ("left|x|x1|x_?min", "top|y|y1|y_?min", "w|width", "h|height")),
@@ -28,21 +28,23 @@ _TEAM = (10, ("team", "team_id"))
 
 
 def is_mot(path: Path) -> bool:
-    """By its first lines, one of which must be a frame, an id and a box. Reading it checks the rest."""
+    """By its first lines: one has the six headings, or is a frame, an id and a box. Reading it checks the rest."""
     try:
         with path.open(encoding="utf-8-sig", errors="ignore") as file:
-            head = file.read(2048).replace("\0", "").replace('"', "")
+            lines = file.read(2048).replace("\0", "").replace('"', "").lower().splitlines()[:12]
     except OSError:
         return False
-    if path.suffix.lower() == ".csv" and not re.match(
-        r"\W*\d|.*\bframe.*id\b.*\bw(idth)?\b", head.replace("_", " "), re.IGNORECASE
-    ):
-        return False
     rows = [
-        re.split(r"\s*[;\t]\s*" if re.search(r"[;\t]", line) else r"[,\s]+", line.strip())
-        for line in head.splitlines()[:12]
+        re.split(r"\s*[;\t]\s*" if re.search("[;\t]", line) else r"\s*,\s*" if "," in line else r"\s+", line.strip())
+        for line in lines
     ]
-    return any(6 <= len(row) <= 16 and re.fullmatch(_ROW, " ".join(row[:6]), re.IGNORECASE) for row in rows)
+    if any(
+        all(any(re.fullmatch(form, name.replace(" ", "_")) for name in row) for form in _SIX_HEADINGS) for row in rows
+    ):
+        return True
+    # Under other headings, a table of numbers may be anything.
+    rows = rows[:1] if path.suffix.lower() == ".csv" else rows
+    return any(6 <= len(row) <= 16 and re.fullmatch(_ROW, " ".join(row[:6])) for row in rows)
 
 
 def read_mot(path: Path) -> Sightings:
