@@ -11,7 +11,7 @@ import numpy as np
 from features.clips import Task
 from features.errors import InputError
 from features.people import People
-from hlstcm.events.stretches import Stretch, reach_of
+from hlstcm.events.stretches import Stretch, done_alone, reach_of
 from hlstcm.events.takes import FINE_HZ, Points, Take, takes_of, with_engagement
 from hlstcm.models.detector.settings import BACKGROUND, RATE_HZ
 from hlstcm.models.detector.steps import COLUMNS, POINTS
@@ -41,13 +41,14 @@ class Staged:
         actions = with_engagement([take for take in takes if take.label is not None], postures)
         if not actions:
             raise InputError(f"nobody is in any of the training clips, other than those of {BACKGROUND}")
-        self.events = len(chosen)
+        whole = [_marked(take.points[:: FINE_HZ // RATE_HZ], 0, len(take.points), take) for take in actions]
+        self.events, self._singles = len(chosen), done_alone(whole)
+        actions = [take for take in actions if self._singles or not take.alone]
         self._classes = [
             [take for take in actions if take.label == label] for label in {take.label for take in actions}
         ]
-        self.with_events = [_marked(take.points[::3], 0, len(take.points), take) for take in actions]
+        self.with_events = [each for each in whole if self._singles or not each.alone]
         self.reach = reach_of(self.with_events)
-        self._singles = any(take.alone for take in actions)
         # A class that no posture marks, such as approaching, is told by how people walk. Then that is no background.
         self._walk_up = all(np.mean([np.any(take.engaged) for take in own]) > 0.5 for own in self._classes)
 

@@ -87,6 +87,15 @@ def reach_of(stretches: Iterable[Stretch]) -> float:
     return 1.25 * max(float(np.quantile(furthest, 0.98)) if furthest else 0.0, 1.0)
 
 
+def done_alone(stretches: Iterable[Stretch]) -> bool:
+    """Whether a class is mostly done alone. In the others, one person in view only means that the partner was missed."""
+    lead = Counter[float]()
+    for each in stretches:
+        for start, _ in each.spans:
+            lead[each.targets[start, 2]] += 1 if each.alone else -1
+    return max(lead.values(), default=-1) >= 0
+
+
 def first_acts(pair: Pair, actor: int | None) -> float:
     return float(pair[0] == actor) if actor in pair and pair[0] != pair[1] else np.nan
 
@@ -100,14 +109,14 @@ class Recorded:
 
     def __init__(self, stretches: Sequence[tuple[Stretch, str]], events: int) -> None:
         """Each stretch comes with its recording's group."""
+        singles = done_alone(each for each, _ in stretches)
+        stretches = [(each, group) for each, group in stretches if singles or not each.alone]
         self.events, self.with_events = events, [each for each, _ in stretches if each.active.any()]
         if not self.with_events:
             raise InputError("nobody is in view during any of the training events")
-        self.reach, singles = reach_of(self.with_events), any(each.alone for each in self.with_events)
+        self.reach = reach_of(self.with_events)
         self._stretches = [
-            (each, group)
-            for each, group in stretches
-            if each.active.any() or (_ever_near(each, self.reach) and (singles or not each.alone))
+            (each, group) for each, group in stretches if each.active.any() or _ever_near(each, self.reach)
         ]
         lengths, eventful = np.array([(len(each), each.active.any()) for each, _ in self._stretches], float).T
         # However rare events are, they come up in half of the draws.
