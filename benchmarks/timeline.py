@@ -19,13 +19,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.extracted import extracted
-from features.clips import Clip, Task
+from features.clips import Clip, Source, Task
 from features.events import Event
 from features.formats.recognise import people_from_arrays
 from features.people import People
 from features.skeletons import BODY
+from features.streams.extractor import Extractor
 from features.streams.settings import ExtractSettings
+from features.tracking.rejoining import Rejoiner
 from features.tracking.settings import TrackSettings
+from features.tracking.tracker import Tracker
 from features.video.reading import read_frames
 from features.video.writing import write_video
 from hlstcm.classifier import Classifier
@@ -84,6 +87,22 @@ def joined(clips: Sequence[Clip], path: Path, random: np.random.Generator) -> li
     return truth
 
 
+def joined_and_read(clips: Sequence[Clip], seed: int) -> list[tuple[People, list[Event]]]:
+    """Three videos, tracked and posed once for all the models, as a timeline does it."""
+    random, recordings = np.random.default_rng(seed), []
+    with tempfile.TemporaryDirectory() as folder:
+        for part in np.array_split(random.permutation(len(clips)), 3):
+            truth = joined([clips[at] for at in part], video := Path(folder, f"{len(recordings)}.mp4"), random)
+            tracking, rejoined = Tracker(TrackSettings()).session(), Rejoiner()
+            extracting = Extractor(ExtractSettings(streams=("pose",))).session()
+            frames = (
+                extracting.push(each, (key := tracking(each)) and rejoined(key))
+                for each in read_frames(Source(str(video)))
+            )
+            recordings.append((People.joined(list(filter(None, frames))), truth))
+    return recordings
+
+
 def searched(classifier: Classifier, recordings: Sequence[tuple[People, list[Event]]]) -> list[Searched]:
     model = predictor(classifier)
     return [Searched(people.times_s[-1], truth, model.timeline(people)) for people, truth in recordings]
@@ -108,18 +127,14 @@ def ut(study: Path, tud: Path | None) -> None:
     sets = [
         [clip for clip in listing.clips if (int(clip.id.split("_")[-2]) > 10) == second] for second in (False, True)
     ]
-    random = np.random.default_rng(0)
     for number, (train, test) in enumerate((sets, sets[::-1]), 1):
-        models, recordings = trained(train, people), []
-        with tempfile.TemporaryDirectory() as folder:
-            for part in np.array_split(random.permutation(len(test)), 3):
-                truth = joined([test[at] for at in part], video := Path(folder, f"{len(recordings)}.mp4"), random)
-                reader = predictor(models["learnt"])._reader
-                recordings.append((People.joined(list(reader.pieces(reader.opened(video)))), truth))
+        models, recordings = trained(train, people), joined_and_read(test, number - 1)
         for name, model in {**models, "sketched": replace(models["learnt"], detector=None)}.items():
             scores = score_events(searched(model, recordings), listing.task.classes).figures()
             shown = "f1_with_label_50", "f1_any_label_50", "false_alarms_per_hour", "start_error_s", "end_error_s"
-            print(f"trained on set {number}, {name}:", {each: round(scores.get(each, np.nan), 3) for each in shown})
+            print(
+                f"trained on set {number}, {name}:", {each: round(float(scores.get(each, np.nan)), 3) for each in shown}
+            )
         if tud:
             print(f"  TUD-Campus: {len(predictor(models['learnt']).timeline(tud, fps=25))} events")
         delays = [each for own, _ in recordings for each in delays_s(models["learnt"], own)]

@@ -5,6 +5,7 @@ Background is the same people standing, walking by, or acting out of each other'
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -156,7 +157,7 @@ def _marked(points: Points, start: int = 0, stop: int = 0, take: Take | None = N
     stretch = Stretch.background(values)
     if take and take.label is not None:
         stretch.mark(start, stop, take.label, take.first_acts)
-    return stretch
+    return replace(stretch, prominence=take.prominence) if take else stretch
 
 
 def _fidgeting(random: Random, frame: int, steps: int, most: float) -> np.ndarray:

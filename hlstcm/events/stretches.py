@@ -13,7 +13,17 @@ from features.errors import InputError
 from features.events import Event
 from features.people import People
 from hlstcm.models.detector.settings import BACKGROUND, RATE_HZ
-from hlstcm.models.detector.steps import BOX, COLUMNS, UNSEEN_STEPS, Pair, Stepper, Steps, between, distances
+from hlstcm.models.detector.steps import (
+    BOX,
+    COLUMNS,
+    UNSEEN_STEPS,
+    Pair,
+    Stepper,
+    Steps,
+    between,
+    distances,
+    prominences,
+)
 
 _BACKGROUND = (0, np.nan, np.nan, 1, 0)
 _USUAL_STEPS = 5 * RATE_HZ
@@ -37,6 +47,8 @@ class Stretch:
     targets: np.ndarray
     """(steps, 5): whether they interact, whether the first acts, the class, the step's weight, and whether an event
     could be told from this step alone. NaN is unknown."""
+    prominence: float = 1.0
+    """Of somebody who acts alone: their usual size during events, as a share of the largest in view."""
 
     @classmethod
     def background(cls, values: np.ndarray) -> "Stretch":
@@ -54,7 +66,7 @@ class Stretch:
         return len(self.values)
 
     def __getitem__(self, steps: slice) -> "Stretch":
-        return Stretch(self.values[steps], self.targets[steps])
+        return replace(self, values=self.values[steps], targets=self.targets[steps])
 
     def mark(self, start: int, stop: int, label: int, first_acts: float) -> None:
         """Steps before the first and after the last count towards the event's length."""
@@ -87,8 +99,14 @@ def reach_of(stretches: Iterable[Stretch]) -> float:
     return 1.25 * max(float(np.quantile(furthest, 0.98)) if furthest else 0.0, 1.0)
 
 
+def prominence_of(stretches: Iterable[Stretch]) -> float:
+    """A quarter less than nearly all who act alone have. Without a partner, nothing else shows who is far away."""
+    shares = [each.prominence for each in stretches if each.alone]
+    return 0.75 * float(np.quantile(shares, 0.05)) if shares else np.inf
+
+
 def done_alone(stretches: Iterable[Stretch]) -> bool:
-    """Whether a class is mostly done alone. In the others, one person in view only means that the partner was missed."""
+    """Whether a class is mostly done alone. In the others, one person in view means that the partner was missed."""
     lead = Counter[float]()
     for each in stretches:
         for start, _ in each.spans:
@@ -213,12 +231,16 @@ def _stretches(pieces: Iterable[People], events: Sequence[Event], task: Task) ->
     for offset in range(0, len(steps), _BLOCK_STEPS):
         block = steps[offset : offset + _BLOCK_STEPS + UNSEEN_STEPS]
         own = [each for each in marked if each[0] < offset + len(block) and each[1] > offset]
-        for pair, near in block.near(_FURTHEST, singles=True).items():
+        for pair, near in block.near(_FURTHEST, prominence=0).items():
             stretch = Stretch.background(block.of(pair))
             for start, stop, event, pairs in own:
                 start, stop = start - offset, stop - offset
                 if pair in pairs:
                     stretch.targets[max(start - _PAUSE_STEPS, 0) : max(start, 0)] = _BACKGROUND
                     stretch.mark(start, stop, task.classes.index(event.label), first_acts(pair, event.actor))
+            if pair[0] == pair[1] and len(
+                shares := prominences(block.values[..., BOX])[(block.ids == pair[0]) & stretch.active[:, None]]
+            ):
+                stretch = replace(stretch, prominence=float(np.nanmedian(shares)))
             within = np.flatnonzero(near)
             yield stretch[max(within[0] - 3 * RATE_HZ, 0) : within[-1] + 1]

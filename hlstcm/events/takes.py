@@ -11,7 +11,7 @@ from features.clips import Task
 from features.people import People
 from hlstcm.events.stretches import first_acts, pairs_among
 from hlstcm.models.detector.settings import BACKGROUND
-from hlstcm.models.detector.steps import BOX, POINTS, between, distances, values_of
+from hlstcm.models.detector.steps import BOX, POINTS, between, distances, prominences, values_of
 
 FINE_HZ = 30
 _LONGEST_S = 20
@@ -30,6 +30,8 @@ class Take:
     label: int | None
     """None for background."""
     first_acts: float = np.nan
+    prominence: float = 1.0
+    """The first one's usual size, as a share of the largest in the clip."""
     engaged: np.ndarray | None = None
     """(frames,) bool: where their postures are far from rest, and so part of the action however long they last."""
     resting: np.ndarray | None = None
@@ -69,7 +71,8 @@ def takes_of(clip: People, label: int, actor: int | None, task: Task) -> Iterato
         origin, length = np.nanmean(centres(own[..., BOX]), (0, 1)), np.nanmean(sizes(own[..., BOX]))
         points = ((own.reshape(len(own), 2, -1, 2) - origin) / length).astype(np.float32)
         if pair[1] in acting and task.classes[label].casefold() != BACKGROUND:
-            yield Take(points, label, first_acts((int(ids[pair[0]]), int(ids[pair[1]])), actor))
+            prominence = float(np.nanmedian(prominences(values[..., BOX])[:, pair[0]]))
+            yield Take(points, label, first_acts((int(ids[pair[0]]), int(ids[pair[1]])), actor), prominence)
         else:
             yield Take(points, None)
 

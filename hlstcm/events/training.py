@@ -13,7 +13,7 @@ from hlstcm.classifier import Member
 from hlstcm.events.decoding import OUT_OF_REACH, spans_in
 from hlstcm.events.scores import overlaps_in_time
 from hlstcm.events.staging import Staged
-from hlstcm.events.stretches import Recorded, Stretch, alone_in
+from hlstcm.events.stretches import Recorded, Stretch, alone_in, prominence_of
 from hlstcm.models.detector.network import ACTIVE, DetectorNetwork, pairs_batch
 from hlstcm.models.detector.steps import BOX, JOINTS, MOTION, POINTS, distances, last_seen
 from hlstcm.profile import Profile
@@ -62,7 +62,7 @@ def fit_detector(
     network = member.network
     assert isinstance(network, DetectorNetwork)
     network.reach.fill_(lessons.reach)
-    network.singles.fill_(any(each.alone for each in lessons.with_events))
+    network.prominence.fill_(prominence_of(lessons.with_events))
     for each in lessons.with_events:
         network.roles[np.unique(each.targets[np.isfinite(each.targets[:, 1]), 2]).astype(int)] = True
     if isinstance(lessons, Recorded):

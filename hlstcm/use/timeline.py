@@ -131,7 +131,7 @@ class Timeline:
             window = Steps.joined([self._steps, steps[start : start + _BLOCK_STEPS]])
             self._steps = window[-kept:]
             near = window[: len(window) - ahead].near(
-                float(self.detector.reach), bool(self.detector.singles), kept - ahead
+                float(self.detector.reach), float(self.detector.prominence), kept - ahead
             )
             if pairs := sorted(near.keys() | self._followed.keys()):
                 logits = self.detector.logits(np.stack([window.of(pair) for pair in pairs]))[:, kept - ahead :]

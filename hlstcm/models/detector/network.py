@@ -35,8 +35,8 @@ class DetectorNetwork(Network):
     """`decoding.Switch`'s bias and cost."""
     reach: Tensor
     """In body lengths: pairs that are further apart are not considered."""
-    singles: Tensor
-    """Whether one person alone can be an event."""
+    prominence: Tensor
+    """One person alone is considered from this share of the largest size in view. It may be infinite."""
     names: Tensor
     """Whether it has learnt to tell the classes apart."""
     roles: Tensor
@@ -55,7 +55,7 @@ class DetectorNetwork(Network):
         self.role = nn.Sequential(nn.Linear(2 * width, width // 2), nn.GELU(), nn.Linear(width // 2, 1))
         self.register_buffer("decoding", torch.tensor([0.0, 1.0]))
         self.register_buffer("reach", torch.tensor(0.0))
-        self.register_buffer("singles", torch.tensor(False))
+        self.register_buffer("prominence", torch.tensor(torch.inf))
         self.register_buffer("names", torch.tensor(True))
         self.register_buffer("lengths", torch.tensor([0.0, 100.0]).repeat(shape.classes, 1))
         self.register_buffer("roles", torch.zeros(shape.classes, dtype=torch.bool))

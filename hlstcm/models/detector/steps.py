@@ -55,16 +55,20 @@ class Steps:
         found = self.values[np.arange(len(self))[:, None], here.argmax(2), columns]
         return np.where(here.any(2)[..., None], found, np.nan)
 
-    def near(self, reach: float, singles: bool, since: int = 0) -> dict[Pair, np.ndarray]:
-        """The pairs that come within `reach` body lengths from step `since` on, with a mask of those steps."""
+    def near(self, reach: float, prominence: float, since: int = 0) -> dict[Pair, np.ndarray]:
+        """The pairs that come within `reach` body lengths from step `since` on, with a mask of those steps.
+
+        A person alone counts while they have that `prominence`, as `prominences` measures it.
+        """
         recent = self[max(since - UNSEEN_STEPS, 0) :]
         people = np.unique(recent.ids[recent.ids != NOBODY])
         boxes = last_seen(recent.of(people, BOX))[min(since, UNSEEN_STEPS) :]
+        prominent = prominences(boxes) >= prominence
         found: dict[Pair, np.ndarray] = {}
         for place, person in enumerate(people.tolist()):
-            others = slice(place + (not singles), None)
-            close = distances(boxes[:, place, None], boxes[:, others]) <= reach
-            found |= {(person, int(people[others][at])): close[:, at] for at in np.flatnonzero(close.any(0))}
+            close = distances(boxes[:, place, None], boxes[:, place:]) <= reach
+            close[:, 0] = prominent[:, place]
+            found |= {(person, int(people[place + at])): close[:, at] for at in np.flatnonzero(close.any(0))}
         return found
 
 
@@ -79,6 +83,11 @@ def last_seen(boxes: np.ndarray) -> np.ndarray:
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Between boxes, in the body lengths of the larger."""
     return np.linalg.norm(centres(first) - centres(second), axis=-1) / np.maximum(sizes(first), sizes(second))
+
+
+def prominences(boxes: np.ndarray) -> np.ndarray:
+    """(steps, people, 4) -> (steps, people): each one's size as a share of the largest in view."""
+    return sizes(boxes) / np.fmax.reduce(sizes(boxes), 1, keepdims=True, initial=1e-9)
 
 
 def values_of(people: People) -> np.ndarray:
