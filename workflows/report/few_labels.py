@@ -35,11 +35,13 @@ class FewLabels:
 def few_labels(study: Study, dataset: str, tables: Sequence[Table]) -> FewLabels:
     listing = study.index(dataset).listing
     cautions = {table.protocol: text for table in tables if (text := caution(listing, table))}
-    if not tables or len(listing.clips) > _MOST_CLIPS or not (curve := _curve(study, dataset, listing)):
+    drawn = tables and tables[0].has_classes and len(listing.clips) <= _MOST_CLIPS
+    if not (drawn and (curve := _curve(study, dataset, listing))):
         return FewLabels(cautions)
     title = f"{dataset}{' (synthetic)' * listing.synthetic}, {tables[0].protocol}"
     models = {row.model: row.summary.accuracy for row in tables[0].rows}
-    return FewLabels(cautions, labels_chart(curve.clips, curve.accuracy, models, title), advice(curve, models))
+    about = "On naming events, and not on finding them: " * bool(listing.recordings)
+    return FewLabels(cautions, labels_chart(curve.clips, curve.accuracy, models, title), about + advice(curve, models))
 
 
 def caution(listing: Listing, table: Table) -> str | None:
@@ -49,7 +51,12 @@ def caution(listing: Listing, table: Table) -> str | None:
     counts, groups = Counter(clip.label for clip in tested), len({clip.group for clip in tested})
     rarest, best = min(listing.task.classes, key=counts.__getitem__), max(table.rows, key=lambda r: r.summary.accuracy)
     sentences = []
-    if len(tested) < _FEW_CLIPS:
+    if len(tested) < _FEW_CLIPS and table.events:
+        sentences.append(
+            f"Only {len(tested)} events were tested, so these figures tell little: each one that is found or missed "
+            f"moves the recall by {1 / len(tested):.2f}."
+        )
+    elif len(tested) < _FEW_CLIPS:
         accuracy, low, high = (f"{100 * each:.0f}" for each in (best.summary.accuracy, *best.summary.interval))
         sentences.append(
             f"Only {len(tested)} clips were tested, so these figures tell little. One clip is {100 / len(tested):.1f} "

@@ -75,7 +75,7 @@ def _dataset(study: Study, dataset: str, tables: Sequence[Table]) -> DatasetPart
     insights = Insights(study, dataset, listing, manifest)
     names = models_of(study, dataset, listing)
     closely = ([name for name in names if name in _LOOKED_INTO] or names[-1:]) if tables else []
-    plots = ("confusion", "learning") if tables else ("learning",)
+    plots = ("confusion", "learning") if tables and tables[0].has_classes else ("learning",)
     models = [
         ModelPart(
             name,
@@ -91,7 +91,7 @@ def _dataset(study: Study, dataset: str, tables: Sequence[Table]) -> DatasetPart
     early = [
         early_chart({row.model: row.summary for row in table.rows}, f"{title}, {table.protocol}")
         for table in tables
-        if study.params.early_prediction
+        if study.params.early_prediction and table.has_classes
     ]
     plan = ShardPlan(study, dataset)
     networks = [study.tracking().detector] * bool(plan.tracked) + list(plan.computed.networks())

@@ -45,6 +45,11 @@ class Table:
         return {**trees, "largest class": summary.largest_class_accuracy}
 
     @property
+    def has_classes(self) -> bool:
+        """Recordings may have one kind of event, whose label cannot be wrong."""
+        return len(self.rows[0].summary.classes) > 1
+
+    @property
     def events(self) -> dict[str, Mapping[str, float]]:
         """The figures of each model that searched recordings, and of the baseline."""
         searched = [row for row in self.rows if row.summary.events]

@@ -30,8 +30,11 @@ def run(study: Study) -> None:
         known = {run.info.run_id for run in runs.client.search_runs([runs.experiment], "tags.`hlstcm.level` = 'model'")}
         for run_id in known & {read_record(paths.run_id(*each), str) for each in models}:
             runs.client.log_artifact(run_id, str(paths.report))
-    _print([table for own in tables.values() for table in own])
-    _print_events([table for own in tables.values() for table in own if table.events])
+    tested = [table for own in tables.values() for table in own]
+    if not tested:
+        print(f"The models are trained, and {UNTESTED}")
+    _print([table for table in tested if table.has_classes])
+    _print_events([table for table in tested if table.events])
     for dataset in listings:
         for note in filter(
             None, [*start_notes(study, dataset), *[*few[dataset].cautions.values()][:1], few[dataset].advice]
@@ -47,7 +50,6 @@ def run(study: Study) -> None:
 
 def _print(tables: Sequence[Table]) -> None:
     if not tables:
-        print(f"The models are trained, and {UNTESTED}")
         return
     shown = rich.table.Table("dataset", "protocol", "model", box=rich.box.SIMPLE_HEAD)
     for column in ("accuracy %", "95% interval", "published"):
@@ -79,5 +81,5 @@ def _print_events(tables: Sequence[Table]) -> None:
             )
             shown.add_row(table.dataset, table.protocol, model, *figures)
     if tables:
-        print("Above, each event was cut out for the model. Below, it had to find them in whole recordings.")
+        print("Events found in whole recordings, at half overlap:")
         Console(markup=False, highlight=False, width=120).print(shown)
