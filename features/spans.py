@@ -10,6 +10,7 @@ from features.boxes import overlaps
 from features.people import NOBODY, People
 from features.shards import Parts, read_clips
 from features.storage import Place
+from features.tracking.rejoining import Rejoiner
 from features.video.files import span
 
 _MOST_FRAMES = 2000
@@ -23,7 +24,7 @@ class Span:
     chunks: tuple[tuple[float, Parts], ...]
     """Those that it touches, each with the time of its first frame."""
     same_ids: bool
-    """Whether the chunks have the ids of the whole recording. If not, each was tracked apart."""
+    """Whether the chunks have the ids of the whole recording. If not, each was tracked apart, without hindsight."""
     start_s: float
     end_s: float
 
@@ -54,14 +55,14 @@ def read_stored(store: Place, clips: Sequence[Stored]) -> Iterator[tuple[int, Pe
 
 def read_pieces(store: Place, stored: Span) -> Iterator[People]:
     """Each of its chunks whole, on the recording's clock and with ids that go on from the chunk before."""
-    last, highest = None, 0
+    last, highest, rejoined = None, 0, Rejoiner()
     for start_s, parts in stored.chunks:
         people = _chunk(store, tuple(parts.items()))
         people = replace(people, times_s=people.times_s + start_s)
         if last and not stored.same_ids:
             people = _following(last, people, highest)
         last, highest = people.at(np.array([people.frames - 1])), max(highest, int(people.ids.max()))
-        yield people
+        yield people if stored.same_ids else rejoined(people)  # As a timeline does.
 
 
 @lru_cache(maxsize=2)

@@ -9,7 +9,7 @@ from features.tracking.stitching import JOIN_S, REACH, Track, misfit
 
 
 class Rejoiner:
-    """For one video's key frames, in turn. The ids that it gives are mostly those that `tidy` would."""
+    """For one video's frames, in turn. The ids that it gives are mostly those that `tidy` would."""
 
     def __init__(self) -> None:
         self._names: dict[int, int] = {}
@@ -19,10 +19,16 @@ class Rejoiner:
         self._frame = 0
 
     def __call__(self, people: People) -> People:
-        time_s, self._frame = float(people.times_s[0]), self._frame + 1
+        ids = [self._renamed(people, frame) for frame in range(people.frames)]
+        return replace(people, ids=np.array(ids, np.int64))
+
+    def _renamed(self, people: People, frame: int) -> list[int]:
+        time_s, self._frame = float(people.times_s[frame]), self._frame + 1
         here = {
-            person: Track(person, np.array([self._frame]), np.zeros(1, int), people.times_s, box[None])
-            for person, box in people.boxes_by_id(0).items()
+            person: Track(
+                person, np.array([self._frame]), np.zeros(1, int), people.times_s[frame : frame + 1], box[None]
+            )
+            for person, box in people.boxes_by_id(frame).items()
         }
         self._seen = {person: each for person, each in self._seen.items() if time_s - each.times_s[0] <= JOIN_S}
         names = {person: self._names[person] for person in self._seen}
@@ -39,6 +45,4 @@ class Rejoiner:
             names[person] = person if names.get(person, person) in taken else names.get(person, person)
             taken.add(names[person])
         self._names, self._seen = names, self._seen | here
-        return replace(
-            people, ids=np.array([[names.get(person, person) for person in people.ids[0].tolist()]], np.int64)
-        )
+        return [names.get(person, person) for person in people.ids[frame].tolist()]

@@ -101,3 +101,13 @@ def test_events_in_tracks_alone_read_back(tmp_path, suffix):
     write_annotations(tmp_path / f"out{suffix}", [Annotation(tracks, 1, 2, "push", (1, 2), 2)], [tracks])
     (event,) = list_dataset("recordings", tmp_path / f"out{suffix}", folds=0).clips
     assert (event.id, event.actor, event.source.tracks.path) == ("day.txt@1-2#1+2", 2, str(tracks))
+
+
+def test_somebody_who_is_hidden_where_two_chunks_meet_keeps_their_id(tmp_path):
+    boxes = np.tile([[0.0, 0, 40, 100], [30, 0, 70, 100]], (10, 1, 1))
+    with shard_writer(local(tmp_path / "shard"), [], {}) as write:
+        write("first", People.from_boxes(np.arange(10) / 5, boxes, np.array([1, 2])))
+        boxes[:3, 1] = np.nan
+        write("second", People.from_boxes(np.arange(10) / 5, boxes, np.array([1, 2])))
+    span = Span(((0, {PEOPLE: ("shard", "first")}), (2, {PEOPLE: ("shard", "second")})), False, 0, 4)
+    assert [piece.ids[-1].tolist() for piece in read_pieces(local(tmp_path), span)] == [[1, 2], [1, 2]]

@@ -61,7 +61,8 @@ class Manifest:
                 failed |= dict.fromkeys((recording.id, *recording.events), causes[0])
                 continue
             chunks = tuple(zip(recording.starts_s, map(self.parts, ids), strict=True))
-            whole = spans[recording.id] = Span(chunks, recording.source.named_actors, 0, recording.duration_s)
+            same_ids = recording.source.named_actors or not recording.source.needs_tracking
+            whole = spans[recording.id] = Span(chunks, same_ids, 0, recording.duration_s)
             for event in recording.events:
                 start_s, end_s = events[event].start_s or 0, events[event].end_s or whole.end_s
                 first = bisect_right(recording.starts_s, start_s) - 1
