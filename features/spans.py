@@ -6,17 +6,18 @@ from functools import lru_cache
 
 import numpy as np
 
-from features.boxes import overlaps
+from features.boxes import centres, sizes
 from features.people import NOBODY, People
 from features.shards import Parts, read_clips
 from features.storage import Place
 from features.tracking.rejoining import Rejoiner
+from features.tracking.stitching import JOIN_S
 from features.video.files import span
 
 _MOST_FRAMES = 2000
 """Of a longer event, every nth frame is kept: far more than any network looks at."""
-_SAME_PERSON = 0.3
-"""The overlap of somebody's boxes on the two sides of a join."""
+_REACH = 0.7
+"""In body lengths: how far apart somebody may be on the two sides of a join."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,17 @@ def _chunk(store: Place, parts: tuple[tuple[str, tuple[str, str]], ...]) -> Peop
 
 
 def _following(last: People, people: People, highest: int) -> People:
-    """Those who stand where somebody did in the frame before take that id, and the others get new ones."""
+    """Those of the frame before keep their ids, and the others get new ones. A new tracker takes a moment to tell
+    two who overlap apart, so all who turn up in its first seconds are considered."""
     from scipy.optimize import linear_sum_assignment
 
-    fit = np.nan_to_num(overlaps(last.boxes[0], people.boxes[0]))
+    before, first = last.boxes_by_id(0), dict[int, np.ndarray]()
+    for frame in range(int(np.searchsorted(people.times_s, people.times_s[0] + JOIN_S))):
+        first = people.boxes_by_id(frame) | first
+    old, new = (np.reshape(list(each.values()), (-1, 4)) for each in (before, first))
+    apart = np.linalg.norm(centres(old)[:, None] - centres(new), axis=-1) / sizes(old)[:, None]
     ids = np.where(people.present, people.ids + highest, NOBODY)
-    for before, after in zip(*linear_sum_assignment(fit, maximize=True), strict=True):
-        if fit[before, after] > _SAME_PERSON:
-            ids[people.ids == people.ids[0, after]] = last.ids[0, before]
+    for row, column in zip(*linear_sum_assignment(apart.clip(max=_REACH)), strict=True):
+        if apart[row, column] < _REACH:
+            ids[people.ids == list(first)[column]] = list(before)[row]
     return replace(people, ids=ids)
