@@ -54,7 +54,7 @@ def public_name(source: str | int) -> str:
 
 def _is_file(container: InputContainer) -> bool:
     """Some cameras claim the largest size that there is."""
-    return bool(container.duration) or 0 < container.size < 2**31 - 1
+    return bool(container.duration) or 0 < (container.size or 0) < 2**31 - 1
 
 
 @dataclass
