@@ -58,7 +58,7 @@ def test_few_test_clips_are_cautioned_against_and_many_are_not():
     def said(count, groups):
         clips = tuple(Clip(str(n), "ab"[n % 2], str(n % groups), Source()) for n in range(count))
         protocol = Protocol("split", (Fold("test", (), tuple(clip.id for clip in clips)),))
-        row = Row("irn", "", SimpleNamespace(accuracy=0.75, interval=interval(0.75, count)), None, [])
+        row = Row("irn", "", SimpleNamespace(accuracy=0.75, interval=interval(0.75, count), events={}), None, [])
         return caution(Listing(Task(("a", "b")), clips, (protocol,)), Table("folder", "split", [row]))
 
     for part in ("Only 8 clips", "12.5 points", "from 41 to 93", "2 group(s)", '"a" has 4 test clip(s)'):

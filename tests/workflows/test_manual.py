@@ -61,8 +61,8 @@ def test_using_a_model_from_python(demo, desk):
 
 
 def test_tracking_and_extracting_by_hand(desk):
-    typed(*blocks("docs/tracking.md", "sh"), desk)
-    assert (desk / "tracks.txt").exists()
+    typed("".join(blocks("docs/tracking.md", "sh")), desk)
+    assert (desk / "tracks.txt").exists() and (desk / "ids.mp4").stat().st_size
     names = {}
     exec(*blocks("docs/extraction.md", "python"), names)
     assert names["people"].streams["motion"].shape[2] == 576

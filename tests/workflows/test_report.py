@@ -26,7 +26,7 @@ def test_class_names_are_drawn_in_a_font_that_has_them_or_else_numbered():
 def printed(tmp_path, capsys, own, baseline):
     """What a study ends with, whose one test clip is a kick and gets these probabilities of a hug."""
     study = Study(tmp_path, tmp_path, Params())
-    clips = tuple(Clip(name, label, "1", Source()) for name, label in zip("ab", ("hug", "kick"), strict=True))
+    clips = tuple(Clip(name, label, "1", Source("clip.mp4")) for name, label in zip("ab", ("hug", "kick"), strict=True))
     protocol = Protocol("split", (Fold("test", ("a",), ("b",)),), shared_recordings=("day1.mp4",))
     listing = Listing(Task(("hug", "kick")), clips, (protocol,))
     folds = {}
