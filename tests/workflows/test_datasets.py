@@ -86,7 +86,7 @@ def test_the_paper_preset_runs_with_alexnet_from_torchs_cache(tmp_path):
     arguments = "--dataset", "folder", "--data", tmp_path / "data", "--models", "hlstcm", "--preset", "paper"
     study = studies.init(tmp_path / "study", *arguments, settings=[*studies.QUICK, "extract.fps=2", small])
     studies.run("dvc", "repro", cwd=study, env={"TORCH_HOME": str(tmp_path / "torch")})
-    (member,) = json.loads((study / "models/folder/hlstcm/model.json").read_text())["members"].values()
+    member = json.loads((study / "models/folder/hlstcm/model.json").read_text())["members"]["hlstcm"]
     assert member["shape"]["widths"] == {"appearance": 4096}
     assert all(row["predicted"] for row in studies.predictions(study, "folder", "hlstcm"))
 
