@@ -1,7 +1,7 @@
 """What a model's training clips were like, class by class.
 
-A network that has only seen interactions calls everything one. These few plain measures tell a stretch of a long
-recording that resembles the training clips from one in which people stand about or walk by. Imports no torch.
+Their lengths say how much of an event or a live feed is classified at once. For a model without an event detector,
+these few plain measures are all there is to learn one from (`hlstcm.events.sketches`). Imports no torch.
 """
 
 from collections.abc import Sequence
@@ -63,13 +63,8 @@ class Traits:
         )
 
 
-def moving_s(actors: People) -> tuple[float, float]:
-    """When the movement starts and ends. A clip without any counts as moving throughout."""
-    start_s, end_s = _moving_s(_movements(_stepped(actors)))
-    return actors.times_s[0] + start_s, actors.times_s[0] + end_s
-
-
 def _moving_s(moves: np.ndarray) -> tuple[float, float]:
+    """When the movement starts and ends. A clip without any counts as moving throughout."""
     steps = np.flatnonzero(moves >= _STILL * moves.max(initial=0))
     return (float(steps[0]) * STEP_S, float(steps[-1] + 1) * STEP_S) if len(steps) else (0.0, 0.0)
 
